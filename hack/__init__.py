@@ -1,0 +1,1 @@
+"""What a developer's machine needs: tools, generators and the sandbox. Not shipped."""
