@@ -1,0 +1,1 @@
+"""Expressions (CEL), templates (Mustache) and the JSON that they work on."""
