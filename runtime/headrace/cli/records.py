@@ -1,0 +1,41 @@
+"""Run records, for people."""
+
+from datetime import datetime
+from typing import Any
+
+import click
+
+from headrace.cli.output import print_table, say, show, span, to_json
+from headrace.language.json import dumps, loads
+
+_COUNTS = ("name", "state", "in", "out", "errors")
+
+
+def finish_with(output: str, record: Any) -> None:
+    """Shows one run, and exits with 1 unless it completed."""
+    plain = loads(dumps(record))
+    show(output, plain, lambda: print_record(plain))
+    if plain["outcome"] != "Completed":
+        raise click.exceptions.Exit(1)
+
+
+def print_record(record: dict[str, Any]) -> None:
+    for step in record["steps"]:
+        for kind, items in step.items():
+            if kind not in _COUNTS and items:
+                say(f"{step['name']}: {kind}")
+                for item in items if isinstance(items, list) else [items]:
+                    say(f"  {item if kind == 'logs' and isinstance(item, str) else to_json(item)}")
+                say("")
+    if record["steps"]:
+        rows = [[step[column] for column in _COUNTS] for step in record["steps"]]
+        print_table(["STEP", "STATE", "IN", "OUT", "ERRORS"], rows)
+        say("")
+    say(f"{record['outcome']} in {took(record)} (job {record['job']}, attempt {record['attempt']})")
+    for line in (record["error"] or "").splitlines():
+        say(line)
+
+
+def took(record: dict[str, Any]) -> str:
+    started, finished = (datetime.fromisoformat(record[time]) for time in ("startedAt", "finishedAt"))
+    return span((finished - started).total_seconds())
