@@ -1,0 +1,1 @@
+"""Who may reach which namespace's jobs: keys, NATS accounts, bearer tokens and the directory of tenants."""

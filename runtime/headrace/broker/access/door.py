@@ -1,0 +1,144 @@
+"""How operator and gateway reach a namespace's jobs, and decide who else may."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from msgspec.structs import replace
+
+from headrace.broker.access import accounts, tokens
+from headrace.broker.access.directory import Directory
+from headrace.broker.access.keys import Keys
+from headrace.broker.access.logins import AccessSettings, Logins
+from headrace.broker.access.servers import Servers
+from headrace.broker.access.tenant import Tenant
+from headrace.broker.access.tokens import Role
+from headrace.broker.errors import NotFound
+from headrace.broker.link import Link, connect
+from headrace.broker.store import Store
+
+__all__ = ["Access", "AccessSettings", "BadToken"]
+
+_REMEMBER_SECONDS = 1  # how long a gateway may go on with a rotated token, or past a quota
+_NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
+
+
+class BadToken(Exception):
+    """The token is not one of this namespace's. Says no more, so as not to tell which namespaces exist."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"the token is not valid here; take it from the namespace's Secret {tokens.ACCESS_SECRET}"
+        )
+
+
+class Access:
+    def __init__(self, logins: Logins, control: Link, name: str) -> None:
+        self.keys = logins.keys
+        self.logins = logins
+        self.directory = Directory(control)
+        self.servers = Servers(logins, name)
+        self._control = control
+        self._name = name
+        self._tenants: dict[str, tuple[float, Tenant]] = {}
+        self._stores: dict[tuple[str, str], tuple[Link, Store]] = {}
+        self._opening: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @classmethod
+    async def open(cls, settings: AccessSettings, seed: str, name: str) -> Self:
+        logins = Logins(settings, Keys(seed))
+        return cls(logins, await connect(logins.service(accounts.CONTROL), name=name), name)
+
+    async def close(self) -> None:
+        links = [self._control, *(link for link, _ in self._stores.values())]
+        await asyncio.gather(self.servers.close(), *(link.close() for link in links))
+
+    @property
+    def connected(self) -> bool:
+        return self._control.nats.is_connected
+
+    async def authorize(self, namespace: str, token: str) -> tuple[Tenant, Role]:
+        role = tokens.claimed_role(token)
+        if role is None:
+            raise BadToken
+        return await self._owner(namespace, role, token), role
+
+    async def authorize_webhook(self, namespace: str, flow: str, token: str) -> Tenant:
+        return await self._owner(namespace, tokens.webhook_key(flow), token)
+
+    def signing_key(self, tenant: Tenant, flow: str) -> bytes | None:
+        sealed = tenant.signing_keys.get(flow)
+        return None if sealed is None else self.keys.unseal(sealed)
+
+    async def store(self, tenant: Tenant) -> Store:
+        place = (tenant.namespace, tenant.account)
+        if place not in self._stores:
+            async with self._opening[place]:
+                if place not in self._stores:
+                    link = await connect(self.logins.service(tenant.account), name=self._name)
+                    self._stores[place] = link, Store(link, tenant.namespace)
+        return self._stores[place][1]
+
+    async def release(self, tenant: Tenant) -> None:
+        """Closes the connection behind a tenant's Store."""
+        if opened := self._stores.pop((tenant.namespace, tenant.account), None):
+            await opened[0].close()
+
+    async def admit(self, namespace: str, uid: str) -> Tenant:
+        """Gives a namespace its account. If its name was another's, that one's workers are shut out."""
+
+        def edit(tenant: Tenant | None) -> Tenant:
+            if tenant is None:
+                return Tenant(namespace, uid, account=uid)
+            return tenant if tenant.uid == uid else tenant.succeeded_by(uid)
+
+        tenant = await self.directory.change(namespace, edit)
+        await self.servers.push(tenant)
+        return tenant
+
+    async def rotate(self, namespace: str, key: str, grace: float) -> str:
+        """Replaces a token and returns the new one. The one replaced stays good for `grace` seconds."""
+        if key not in tuple(Role) and not key.startswith(tokens.WEBHOOK_PREFIX):
+            raise ValueError(f"there is no key {key!r}; choose one of {', '.join(Role)} or webhook.<flow>")
+        tenant = await self.change(namespace, lambda tenant: tenant.rotated(key, time.time() + grace))
+        return tokens.issue(self.keys, tenant, key)
+
+    async def set_signing_keys(self, tenant: Tenant, by_flow: Mapping[str, bytes]) -> Tenant:
+        sealed = {flow: self.keys.seal(key) for flow, key in by_flow.items()}
+        if sealed == tenant.signing_keys:
+            return tenant
+        return await self.change(tenant.namespace, lambda stored: replace(stored, signing_keys=sealed))
+
+    async def set_full(self, tenant: Tenant, why: str | None) -> Tenant:
+        if why == tenant.full:
+            return tenant
+        return await self.change(tenant.namespace, lambda stored: replace(stored, full=why))
+
+    async def change(self, namespace: str, edit: Callable[[Tenant], Tenant]) -> Tenant:
+        def edit_existing(tenant: Tenant | None) -> Tenant:
+            if tenant is None:
+                raise NotFound(f"namespace {namespace!r} has never had a Queue")
+            return edit(tenant)
+
+        changed = await self.directory.change(namespace, edit_existing)
+        self._tenants.pop(namespace, None)
+        return changed
+
+    async def _owner(self, namespace: str, key: str, token: str) -> Tenant:
+        now = time.time()
+        read_at, tenant = self._tenants.get(namespace, (0, None))
+        if (
+            tenant
+            and 0 <= now - read_at < _REMEMBER_SECONDS
+            and tokens.is_good(self.keys, tenant, key, token, now)
+        ):
+            return tenant
+        # A refusal is never given from memory: another gateway may just have issued this token.
+        if _NAMESPACE.fullmatch(namespace) and (tenant := await self.directory.get(namespace)):
+            self._tenants[namespace] = now, tenant
+            if tokens.is_good(self.keys, tenant, key, token, now):
+                return tenant
+        raise BadToken

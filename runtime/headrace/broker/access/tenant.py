@@ -1,0 +1,43 @@
+"""What is known of a namespace, and the ways in which that changes. Nothing here does I/O."""
+
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Rotation(Struct, frozen=True):
+    """Which generations of one token are good."""
+
+    generation: int = 0
+    grace_until: float = 0  # until then the generation before is good too
+
+
+class Tenant(Struct, frozen=True):
+    namespace: str
+    uid: str  # of the Namespace object; tokens and the workers' login derive from it
+    account: str  # holds its jobs: the UID of the namespace that first stored there
+    former: tuple[str, ...] = ()  # accounts left by earlier namespaces of this name, oldest first
+    rotations: dict[str, Rotation] = {}  # by token key
+    signing_keys: dict[str, bytes] = {}  # by flow: the sealed key of its `webhook.verify`
+    full: str | None = None  # why new jobs are refused, in words for the sender
+    version: int = 1
+
+    def succeeded_by(self, uid: str) -> "Tenant":
+        """A namespace made again under this name. It starts empty, and the old jobs are kept."""
+        return Tenant(self.namespace, uid, account=uid, former=(*self.former, self.account))
+
+    def adopting(self, account: str) -> Self:
+        """Takes up a former account's jobs. The present ones are kept in their turn."""
+        return replace(self, account=account, former=(*self.without(account).former, self.account))
+
+    def without(self, account: str) -> Self:
+        return replace(self, former=tuple(other for other in self.former if other != account))
+
+    def rotation(self, key: str) -> Rotation:
+        return self.rotations.get(key, Rotation())
+
+    def rotated(self, key: str, grace_until: float) -> Self:
+        return replace(
+            self, rotations=self.rotations | {key: Rotation(self.rotation(key).generation + 1, grace_until)}
+        )
