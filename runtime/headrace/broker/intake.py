@@ -1,0 +1,181 @@
+"""How jobs get into a queue."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from headrace.broker.catalog import Catalog
+from headrace.broker.errors import Full, Refused
+from headrace.broker.formats import NULL, Attempt, Envelope, encode
+from headrace.broker.journal import record_aside
+from headrace.broker.layout import NO_KEY, digest, lane_of, place_of
+from headrace.broker.storage import QueueStorage, count_waiting
+from headrace.broker.stream import Outgoing, Stream, batches, expiring, once_by
+from headrace.broker.wire import frame
+from headrace.language import json
+from headrace.spec.runs import Failure, FailureKind, Outcome, moment
+
+REFUSALS_RECORDED = 100  # per request
+
+
+class NewJob(Struct, gc=False):
+    message: bytes | Raw  # JSON, already checked
+    key: str | None = None
+    id: str | None = None  # a user's: the job is stored once in the queue's `dedupeWindow`
+    delay: float = 0.0
+    params: dict[str, Any] | None = None
+    headers: dict[str, str] | None = None
+    scheduled_at: float | None = None
+    token: str | None = None  # ours: a job that is sent again soon, after a lost answer, is stored once
+
+
+class Receipt(Struct, gc=False):
+    id: str
+    duplicate: bool = False
+
+
+class Intake:
+    def __init__(self, storage: QueueStorage, catalog: Catalog, wake_subject: str) -> None:
+        self._storage = storage
+        self._catalog = catalog
+        self._wake_subject = wake_subject
+        self._woke_at = 0.0
+        self._door = asyncio.Lock()
+        self._room = 0
+        self._room_until = 0.0
+
+    async def submit(self, jobs: Sequence[NewJob], flow: str | None, once: str | None) -> list[Receipt]:
+        """Takes a sender's jobs, unless the queue is inactive or they would pass `maxWaiting`."""
+        spec = self._catalog.queue_spec(self._storage.name)
+        if not spec.active:
+            await self.refuse(jobs, flow)
+        if self._room > len(jobs) and time.monotonic() < self._room_until:
+            self._room -= len(jobs)
+        else:
+            async with self._door:
+                room = spec.max_waiting - await self._waiting()
+                if len(jobs) > room:
+                    raise Full(
+                        f"queue {self._storage.name!r} has room for {max(room, 0)} more jobs under its "
+                        f"maxWaiting of {spec.max_waiting}; send again when it has drained, or raise the limit"
+                    )
+                # Far from the limit, a share of the room is used without counting again.
+                self._room, self._room_until = (room - len(jobs)) // 8, time.monotonic() + 1
+                if self._room < 1000:
+                    self._room = 0
+                    return await self.store(jobs, flow, once)
+        return await self.store(jobs, flow, once)
+
+    async def refuse(self, jobs: Sequence[NewJob], flow: str | None) -> None:
+        reason = f"queue {self._storage.name!r} is inactive; set its spec.active to true"
+        now, failure = time.time(), Failure(FailureKind.PERMANENT, reason, reason)
+        flow = flow or self._catalog.consumer_of(self._storage.name)
+        refusals = [
+            Attempt(
+                job.id or secrets.token_hex(8),
+                flow,
+                0,
+                Outcome.REFUSED,
+                now,
+                now,
+                now,
+                [],
+                [],
+                failure=failure,
+            )
+            for job in jobs[:REFUSALS_RECORDED]
+        ]
+        await record_aside(self._storage, refusals)
+        raise Refused(reason)
+
+    async def store(self, jobs: Sequence[NewJob], flow: str | None, once: str | None = None) -> list[Receipt]:
+        """Stores jobs in order, whatever the queue holds. Sent again with the same `once`, they are stored once."""
+        prefix = digest(once)[:16] if once else secrets.token_hex(8)
+        receipts: list[Receipt] = []
+        for batch in batches(jobs, lambda job: len(job.message)):
+            ids = [job.id or f"{prefix}{number:x}" for number, job in enumerate(batch, len(receipts))]
+            if any(job.id or job.token or job.delay != batch[0].delay for job in batch):
+                receipts += map(Receipt, ids, await self._store_each_once(batch, ids, flow))
+            else:
+                await self._store_together(batch, ids, flow, once_by(ids[0]) if once else "")
+                receipts += map(Receipt, ids)
+        self.wake()
+        return receipts
+
+    async def _store_together(
+        self, jobs: list[NewJob], ids: list[str], flow: str | None, header: str
+    ) -> None:
+        messages = self._messages(jobs, ids, flow)
+        messages[0] = messages[0]._replace(headers=messages[0].headers + header)
+        await self._stream_for(jobs[0]).append_batch(messages)
+
+    async def _store_each_once(self, jobs: list[NewJob], ids: list[str], flow: str | None) -> list[bool]:
+        """Says of each job whether it is a duplicate."""
+        markers = [job.id and f"{self._storage.names.ids}.{digest(job.id)}" for job in jobs]
+        wanted = sorted({marker for marker in markers if marker})
+        known = {stored.subject for stored in await self._storage.ids.latest(wanted)} if wanted else set()
+        unmarked = [marker for marker in wanted if marker not in known]
+        duplicates = [True] * len(jobs)
+        fresh: dict[Stream, dict[int, Outgoing]] = {}
+        for index, (job, marker, message) in enumerate(
+            zip(jobs, markers, self._messages(jobs, ids, flow), strict=True)
+        ):
+            if marker in known:
+                continue
+            if marker:
+                known.add(marker)
+            header = once_by(digest(token)) if (token := marker or job.token) else ""
+            fresh.setdefault(self._stream_for(job), {})[index] = message._replace(
+                headers=message.headers + header
+            )
+        for stream, messages in fresh.items():
+            for index, repeated in zip(messages, await stream.append_all(messages.values()), strict=True):
+                duplicates[index] = repeated and bool(jobs[index].id)
+        # Last: if we die before this, the sender tries again and the server's own window knows the id.
+        lifetime = expiring(self._catalog.queue_spec(self._storage.name).dedupe_window.total_seconds())
+        await self._storage.ids.append_all(Outgoing(marker, b"", lifetime) for marker in unmarked)
+        return duplicates
+
+    def _stream_for(self, job: NewJob) -> Stream:
+        return self._storage.timers if job.delay else self._storage.line
+
+    def _messages(self, jobs: list[NewJob], ids: list[str], flow: str | None) -> list[Outgoing]:
+        now, lane = time.time(), f"{self._storage.names.line}.{lane_of(flow)}."
+        messages = []
+        for job, id in zip(jobs, ids, strict=True):
+            params = Raw(json.dumps(job.params)) if job.params else NULL
+            envelope = Envelope(id, now, Raw(job.message), job.key, params, job.headers, job.scheduled_at)
+            subject = lane + (NO_KEY if job.key is None else digest(job.key))
+            if job.delay:
+                envelope.due_at = now + job.delay
+                messages.append(timer(self._storage, subject, envelope, secrets.token_hex(8)))
+            else:
+                messages.append(Outgoing(subject, encode(envelope)))
+        return messages
+
+    async def _waiting(self) -> int:
+        storage = self._storage
+        (ledger, _), seats = await asyncio.gather(storage.ledger(), storage.seats())
+        line = await storage.line.extent()
+        return count_waiting(line, ledger, seats)
+
+    def wake(self) -> None:
+        """Hints to the operator that a queue with no pods may need one."""
+        if time.monotonic() > self._woke_at + 1 and self._storage.link.nats.is_connected:
+            self._woke_at = time.monotonic()
+            self._storage.link.send([frame(self._wake_subject, self._storage.name.encode())])
+
+
+def timer(storage: QueueStorage, subject: str, envelope: Envelope, nonce: str) -> Outgoing:
+    """The message that makes NATS put a job in the line, under `subject`, at its `due_at`."""
+    assert envelope.due_at is not None
+    place, timers = ".".join(place_of(subject)), storage.names.timers
+    headers = (
+        f"Nats-Schedule: @at {moment(envelope.due_at).isoformat()}\r\n"
+        f"Nats-Schedule-Target: {timers}.due.{place}\r\n"
+    )
+    return Outgoing(f"{timers}.at.{nonce}.{place}", encode(envelope), headers)

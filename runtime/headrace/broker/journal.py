@@ -1,0 +1,220 @@
+"""The journal: every attempt of every job, in one stream per queue."""
+
+import asyncio
+import base64
+import time
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct
+
+from headrace.broker.formats import Attempt, Entry, Fate, encode, read_entry
+from headrace.broker.storage import NamespaceStorage, QueueStorage
+from headrace.broker.stream import PAGE_MESSAGES, Extent, Stored, extents, once_by
+from headrace.language import json
+from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
+
+JOURNAL_BYTES = 128 * 1024 * 1024  # per queue; the oldest entries go first
+WRITE_LAG = (
+    60.0  # an entry is stored at most this long after its attempts ended, or it is not found by `until`
+)
+
+
+async def record(storage: QueueStorage, entry: Entry, token: str) -> int:
+    return await storage.journal.append(f"{storage.names.journal}.runs", encode(entry), once_by(token))
+
+
+async def record_aside(storage: QueueStorage, attempts: list[Attempt]) -> None:
+    """Records what happened to jobs outside any worker."""
+    await storage.journal.append(f"{storage.names.journal}.aside", encode(Entry("", "", attempts)))
+
+
+async def trim(storage: QueueStorage, counted: int) -> None:
+    """Keeps the journal under its size, sparing the entries after `counted`."""
+    held = await storage.journal.extent()
+    if held.bytes > JOURNAL_BYTES:
+        surplus = int(held.messages * (1 - 0.9 * JOURNAL_BYTES / held.bytes)) + 1
+        await storage.journal.purge(below=min(held.first_seq + surplus, counted + 1))
+
+
+def describe(attempt: Attempt, queue: str) -> RunRecord:
+    return RunRecord(
+        job=attempt.job,
+        flow=attempt.flow,
+        queue=queue,
+        attempt=attempt.number,
+        outcome=attempt.outcome,
+        queued_at=moment(attempt.queued_at),
+        started_at=moment(attempt.started_at),
+        finished_at=moment(attempt.finished_at),
+        error=attempt.failure.text if attempt.failure else None,
+        steps=describe_steps(attempt.steps, json.loads(bytes(attempt.details))),
+    )
+
+
+@dataclass(frozen=True)
+class Query:
+    queue: str | None = None
+    flow: str | None = None
+    job: str | None = None
+    outcome: Outcome | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def attempts_in(self, stored: Stored) -> list[tuple[int, Attempt]]:
+        """The matching attempts of one entry, with their places in it."""
+        if any(encode(word) not in stored.body for word in (self.job, self.flow, self.outcome) if word):
+            return []
+        return [found for found in enumerate(read_entry(stored.body).attempts) if self._matches(found[1])]
+
+    def _matches(self, attempt: Attempt) -> bool:
+        return (
+            self.flow in (None, attempt.flow)
+            and (self.job in (None, attempt.job) or self.job in (attempt.batched or ()))
+            and self.outcome in (None, attempt.outcome)
+            and (self.since or 0) <= attempt.finished_at <= (self.until or attempt.finished_at)
+        )
+
+
+class Found(Struct):
+    record: RunRecord
+    final: bool  # no further attempt of this job follows by itself
+
+
+class Page(Struct):
+    found: list[Found]
+    cursor: str | None  # where to go on; None at the end
+
+
+class _Cursor(Struct, array_like=True):
+    at: float
+    places: dict[str, tuple[int, int]]  # by queue: an entry's sequence, and an index in it
+
+    def text(self) -> str:
+        return base64.urlsafe_b64encode(encode(self)).decode()
+
+    @classmethod
+    def parse(cls, text: str) -> "_Cursor":
+        try:
+            return msgspec.json.decode(base64.urlsafe_b64decode(text), type=cls)
+        except ValueError:
+            raise ValueError("the cursor is not one that the journal gave") from None
+
+
+class _Backwards:
+    """One queue's matching attempts, newest first."""
+
+    def __init__(
+        self, storage: QueueStorage, held: Extent, query: Query, place: tuple[int, int] | None
+    ) -> None:
+        self.storage = storage
+        self.place = place or (held.last_seq + 1, 0)  # All before it is yet to be given.
+        self.newest = held.last_ts.timestamp()  # No attempt still to come is newer.
+        self._first = held.first_seq
+        self._query = query
+        self._unread = self.place[0] + (self.place[1] > 0)
+        self._size = 16
+        self._loaded: list[tuple[tuple[int, int], Attempt]] = []
+
+    @property
+    def spent(self) -> bool:
+        return not self._loaded and (self._unread <= self._first or self.newest < (self._query.since or 0))
+
+    async def step(self) -> Attempt | None:
+        """Gives the next attempt, or else reads further back."""
+        attempt = None
+        if self._loaded:
+            self.place, attempt = self._loaded.pop()
+        else:
+            await self._load()
+        if self._loaded:
+            self.newest = self._loaded[-1][1].finished_at
+        else:
+            self.place = self._unread, 0
+        return attempt
+
+    async def _load(self) -> None:
+        journal, subject = self.storage.journal, f"{self.storage.names.journal}.>"
+        if (until := self._query.until) and self.newest > until + WRITE_LAG:
+            self._unread = min(
+                self._unread, await journal.seq_at(subject, moment(until + WRITE_LAG)) or self._unread
+            )
+        start, end = max(self._first, self._unread - self._size), self._unread
+        entries: list[Stored] = []
+        while (at := entries[-1].seq + 1 if entries else start) < end:
+            if not (page := await journal.page(subject, at, end - at)):
+                break
+            entries += page
+        self._loaded = [
+            ((stored.seq, index), attempt)
+            for stored in entries
+            for index, attempt in self._query.attempts_in(stored)
+            if (stored.seq, index) < self.place
+        ]
+        if entries:
+            self.newest = read_entry(entries[0].body).attempts[-1].finished_at
+        self._unread = start
+        if not self._loaded:
+            self._size = min(self._size * 4, PAGE_MESSAGES)
+
+
+class Journal:
+    def __init__(self, storage: NamespaceStorage) -> None:
+        self._storage = storage
+
+    async def search(
+        self, query: Query, cursor: str | None = None, limit: int = 100, seconds: float = 2
+    ) -> Page:
+        """Attempts, newest first. When the time runs out, the page is short and its cursor goes on."""
+        deadline = time.monotonic() + seconds
+        start = _Cursor.parse(cursor) if cursor else _Cursor(time.time(), {})
+        held = await self._extents(query)
+        sources = [
+            _Backwards(self._storage.queue(name), extent, query, start.places.get(name))
+            for name, extent in held.items()
+            if extent.messages
+        ]
+        found: list[Found] = []
+        while (sources := [source for source in sources if not source.spent]) and len(found) < limit:
+            source = max(sources, key=lambda source: source.newest)
+            attempt = await source.step()
+            start.places[source.storage.name] = (0, 0) if source.spent else source.place
+            if attempt and not (cursor and attempt.finished_at > start.at):
+                found.append(_found(attempt, source.storage.name))
+            if time.monotonic() > deadline:
+                break
+        return Page(found, None if all(source.spent for source in sources) else start.text())
+
+    async def end(self, query: Query) -> str:
+        """The cursor from which `follow` gives what is recorded from now on."""
+        held = await self._extents(query)
+        return _Cursor(time.time(), {name: (extent.last_seq, 0) for name, extent in held.items()}).text()
+
+    async def follow(self, query: Query, cursor: str, seconds: float = 0) -> Page:
+        """Attempts recorded since the cursor, oldest first. Waits up to `seconds` for one."""
+        deadline, since = time.monotonic() + seconds, _Cursor.parse(cursor)
+        while True:
+            found: list[Found] = []
+            behind = False
+            for name, extent in (await self._extents(query)).items():
+                seen, _ = since.places.get(name, (0, 0))
+                if extent.last_seq > seen:
+                    storage = self._storage.queue(name)
+                    for stored in await storage.journal.page(f"{storage.names.journal}.>", seen + 1):
+                        found += [_found(attempt, name) for _, attempt in query.attempts_in(stored)]
+                        since.places[name] = stored.seq, 0
+                        behind = stored.seq < extent.last_seq
+            if found or time.monotonic() >= deadline:
+                return Page(sorted(found, key=lambda each: each.record.finished_at), since.text())
+            await asyncio.sleep(0 if behind else 0.05 if query.queue else 0.5)
+
+    async def _extents(self, query: Query) -> dict[str, Extent]:
+        names = self._storage.names
+        subject = self._storage.queue(query.queue).names.journal if query.queue else f"{names.root}.journal"
+        held = await extents(self._storage.link, f"{subject}.>")
+        return {names.queue_of(stream): extent for stream, extent in held.items()}
+
+
+def _found(attempt: Attempt, queue: str) -> Found:
+    final = attempt.fate in (Fate.DONE, Fate.DEAD, Fate.BLOCK) or attempt.outcome is Outcome.CANCELLED
+    return Found(describe(attempt, queue), final)

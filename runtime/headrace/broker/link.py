@@ -1,0 +1,191 @@
+"""A connection to NATS that reconnects for ever, and whose requests fail fast while it is down."""
+
+import asyncio
+import itertools
+import logging
+import ssl
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from nats.errors import Error as NatsError
+
+from headrace.broker.access.nkeys import KeyPair
+from headrace.broker.errors import NoResponders, Rejected, Unavailable
+from headrace.broker.wire import Wire, frame, parse_headers, status_of
+
+log = logging.getLogger(__name__)
+
+OLDEST_SERVER = (2, 14)
+LARGEST_PAYLOAD = 8 * 1024 * 1024
+TIMEOUT = 5.0
+
+Reply = tuple[bytes, dict[bytes, bytes]]  # body, headers
+
+
+@dataclass(frozen=True)
+class Login:
+    url: str  # several are separated by commas
+    jwt: str | None = field(default=None, repr=False)
+    seed: str | None = field(default=None, repr=False)
+    ca: str | None = None  # PEM
+
+    @classmethod
+    def from_folder(cls, url: str, folder: Path | None) -> Self:
+        """Reads a mounted Secret with the keys `jwt`, `seed` and `ca.crt`, each optional."""
+        paths = [folder / name for name in ("jwt", "seed", "ca.crt")] if folder else []
+        return cls(url, *(path.read_text().strip() if path.exists() else None for path in paths))
+
+
+class Link:
+    def __init__(self) -> None:
+        self.nats = Wire()
+        self._inbox = self.nats.new_inbox()
+        self._numbers = itertools.count()
+        self._awaited: dict[bytes, tuple[asyncio.Future[Any], Callable[[bytes, bytes | None], None]]] = {}
+
+    async def open(self, login: Login, name: str) -> None:
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                await self.nats.connect(
+                    login.url.split(","),
+                    name=name,
+                    max_reconnect_attempts=-1,
+                    reconnect_time_wait=0.25,  # type: ignore[arg-type]
+                    ping_interval=2,
+                    disconnected_cb=self._fail_awaited,
+                    error_cb=self._log_error,
+                    **_credentials(login),
+                )
+        except (TimeoutError, NatsError, OSError) as error:
+            raise Unavailable(f"cannot connect to NATS: {self.nats.last_error or error}") from error
+        await self.nats.listen(f"{self._inbox}.*", self._on_reply)
+        if problem := self._unfit():
+            await self.close()
+            raise Unavailable(problem)
+
+    async def close(self) -> None:
+        try:
+            await self.nats.close()
+        except (OSError, RuntimeError):
+            log.debug("NATS had gone before the connection was closed")
+
+    def send(self, frames: list[bytes]) -> None:
+        if not self.nats.is_connected:
+            raise Unavailable("NATS is not connected")
+        try:
+            self.nats.send(frames)
+        except RuntimeError as error:  # The socket has closed, and nats-py has yet to notice.
+            raise Unavailable("the connection to NATS broke") from error
+
+    def request(
+        self,
+        subject: str,
+        body: bytes,
+        headers: str = "",
+        after: Sequence[bytes] = (),
+        timeout: float = TIMEOUT,
+    ) -> asyncio.Future[bytes]:
+        """Sends at once, behind the frames in `after`, so that requests keep the order of the calls."""
+        answer: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        reply = self._expect(answer, lambda body, _: answer.set_result(body), subject, timeout)
+        self._send_for(answer, [*after, frame(subject, body, headers, reply)])
+        return answer
+
+    async def request_many(self, subject: str, body: bytes) -> list[Reply]:
+        """Gathers the replies to one request, up to the status message that ends them."""
+        answer: asyncio.Future[list[Reply]] = asyncio.get_running_loop().create_future()
+        replies: list[Reply] = []
+
+        def gather(body: bytes, headers: bytes | None) -> None:
+            if status_of(headers):
+                answer.set_result(replies)
+            else:
+                replies.append((body, parse_headers(headers or b"")))
+
+        self._send_for(answer, [frame(subject, body, reply=self._expect(answer, gather, subject, TIMEOUT))])
+        return await answer
+
+    async def api(self, call: str, arguments: dict[str, Any] | None = None, timeout: float = TIMEOUT) -> Any:
+        """Calls JetStream's API."""
+        body = msgspec.json.encode(arguments) if arguments else b""
+        return checked(await self.request(f"$JS.API.{call}", body, timeout=timeout))
+
+    def _expect(
+        self,
+        answer: asyncio.Future[Any],
+        receive: Callable[[bytes, bytes | None], None],
+        subject: str,
+        timeout: float,
+    ) -> str:
+        reply = f"{self._inbox}.{next(self._numbers)}"
+        self._awaited[reply.encode()] = answer, receive
+        timer = answer.get_loop().call_later(timeout, _fail, answer, f"NATS did not answer {subject}")
+
+        def forget(_: object) -> None:
+            timer.cancel()
+            del self._awaited[reply.encode()]
+
+        answer.add_done_callback(forget)
+        return reply
+
+    def _send_for(self, answer: asyncio.Future[Any], frames: list[bytes]) -> None:
+        try:
+            self.send(frames)
+        except Unavailable as error:
+            answer.set_exception(error)
+
+    def _on_reply(self, subject: bytes, _: bytes, body: bytes, headers: bytes | None) -> None:
+        if (awaited := self._awaited.get(subject)) and not awaited[0].done():
+            answer, receive = awaited
+            if headers and status_of(headers) == 503:
+                answer.set_exception(NoResponders("nothing in NATS answered; it may be starting or electing"))
+            else:
+                receive(body, headers)
+
+    async def _fail_awaited(self) -> None:
+        for answer, _ in self._awaited.values():
+            _fail(answer, "the connection to NATS broke")
+
+    async def _log_error(self, error: Exception) -> None:
+        log.log(logging.WARNING if self.nats.is_connected else logging.DEBUG, "NATS: %r", error)
+
+    def _unfit(self) -> str | None:
+        version = self.nats.connected_server_version
+        if (version.major, version.minor) < OLDEST_SERVER:
+            return f"NATS {version.major}.{version.minor} is too old: Headrace needs 2.14 or newer"
+        if self.nats.max_payload < LARGEST_PAYLOAD:
+            return f"NATS takes messages of only {self.nats.max_payload} bytes: set max_payload to 8MB"
+        return None
+
+
+async def connect(login: Login, name: str) -> Link:
+    link = Link()
+    await link.open(login, name)
+    return link
+
+
+def checked(answer: bytes) -> Any:
+    """JetStream's answer, unless it is an error."""
+    decoded = msgspec.json.decode(answer)
+    if error := decoded.get("error"):
+        raise Rejected(error.get("err_code", 0), error.get("description", ""))
+    return decoded
+
+
+def _fail(answer: asyncio.Future[Any], why: str) -> None:
+    if not answer.done():
+        answer.set_exception(Unavailable(why))
+
+
+def _credentials(login: Login) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if login.ca:
+        options["tls"] = ssl.create_default_context(cadata=login.ca)
+    if (jwt := login.jwt) and login.seed:
+        key = KeyPair.from_seed(login.seed)
+        options["user_jwt_cb"] = jwt.encode
+        options["signature_cb"] = lambda nonce: key.sign(nonce).encode()
+    return options

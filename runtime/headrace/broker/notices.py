@@ -1,0 +1,47 @@
+"""The notifications that a namespace's flows have raised: the newest thousand."""
+
+import contextlib
+import time
+
+from msgspec import Struct
+
+from headrace.broker.errors import Conflict
+from headrace.broker.formats import Quiet, RaisedNotice, decode, encode
+from headrace.broker.layout import digest, token
+from headrace.broker.storage import NamespaceStorage
+
+QUIET_SECONDS = 300.0
+
+
+class Numbered(Struct):
+    seq: int
+    notice: RaisedNotice
+
+
+class Notices:
+    def __init__(self, storage: NamespaceStorage) -> None:
+        self._storage = storage
+
+    async def add(self, notice: RaisedNotice) -> None:
+        await self._storage.notices.append(
+            f"{self._storage.names.notices}.{token(notice.flow)}", encode(notice)
+        )
+
+    async def after(self, seq: int = 0, flow: str | None = None) -> list[Numbered]:
+        """Oldest first."""
+        subject = f"{self._storage.names.notices}.{token(flow) if flow else '*'}"
+        pages = self._storage.notices.scan(subject, seq + 1)
+        return [Numbered(each.seq, decode(each.body, RaisedNotice)) async for page in pages for each in page]
+
+    async def admit(self, flow: str, phase: str, channel: str) -> int:
+        """0 if one like it went out lately; otherwise how many the one that may now go stands for."""
+        table, key = self._storage.table, f"quiet.{token(flow)}.{digest(phase + channel)}"
+        while True:
+            quiet, revision = await table.get(key, Quiet)
+            count = 1 + (quiet.suppressed if quiet else 0)
+            with contextlib.suppress(Conflict):
+                if quiet and time.time() < quiet.until:
+                    await table.put(key, Quiet(quiet.until, count), expect=revision)
+                    return 0
+                await table.put(key, Quiet(time.time() + QUIET_SECONDS), expect=revision)
+                return count
