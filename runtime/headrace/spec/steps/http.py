@@ -1,0 +1,57 @@
+"""Steps that make HTTP requests."""
+
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from headrace.spec.code import JsonTemplate, ResponseExpression, Template
+from headrace.spec.durations import PositiveDuration
+from headrace.spec.model import Model
+from headrace.spec.names import Text
+from headrace.spec.steps.base import Connected
+
+Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"]
+
+
+class RequestLimit(Model):
+    """How many requests may start, evenly spaced, shared by all steps that use the connection."""
+
+    requests: int = Field(ge=1, le=1_000_000, description="Requests in each period.")
+    per: PositiveDuration = Field(timedelta(seconds=1), description="The period.")
+
+
+class RequestStep(Connected):
+    at_least_one_of = ("url", "connection")
+
+    url: Template | None = Field(None, description="The address, or what follows the connection's.")
+    headers: dict[str, Template] = Field({}, description="Further request headers.")
+    timeout: PositiveDuration = Field(timedelta(seconds=30), description="How long one request may take.")
+    rate_limit: RequestLimit | None = None
+
+
+class Http(RequestStep):
+    """Sends a request per message, with an `Idempotency-Key` that is the same on every attempt."""
+
+    role = "output"
+
+    method: Method = Field("POST", description="The request's method.")
+    body: JsonTemplate = Field(None, description="What to send. By default the message.")
+    into: Text | None = Field(None, description="The field that takes the reply.")
+    concurrency: int = Field(1, ge=1, le=1000, description="Requests at once in one run.")
+
+
+class ReadHttp(RequestStep):
+    """Emits the items of an API's pages. No page is fetched twice."""
+
+    role = "input"
+
+    method: Method = Field("GET", description="The request's method.")
+    body: JsonTemplate = Field(None, description="What to send.")
+    items: ResponseExpression | None = Field(
+        None, description="The page's list of messages.", examples=["response.body.data"]
+    )
+    next: ResponseExpression | None = Field(
+        None,
+        description="A URL, query parameters to replace, or null at the end. By default the Link header.",
+    )
