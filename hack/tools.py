@@ -12,8 +12,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "headrace"
@@ -48,6 +49,11 @@ def conda_prefix(*specs: str) -> Path:
     return _cached(name, lambda prefix: asyncio.run(_install_from_conda_forge(specs, prefix)))
 
 
+def debian_prefix(package: str) -> Path:
+    """The folder in which a package of this machine's apt sources is unpacked, with what it needs besides."""
+    return _cached(package, lambda folder: _unpack_with_dependencies(package, folder))
+
+
 def _cached(name: str, fetch: Callable[[Path], None]) -> Path:
     folder, done = CACHE / name, CACHE / f"{name}.done"
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -79,7 +85,7 @@ def _nats_server() -> Path:
             "put nats-server 2.14 or newer on PATH (`brew install nats-server`, or see "
             "https://nats.io/download); on Ubuntu, installing debian-archive-keyring lets Headrace fetch it"
         )
-    return _cached("nats-server", _unpack_nats_from_debian_testing) / "usr/sbin/nats-server"
+    return _cached("nats-server", _unpack_nats) / "usr/sbin/nats-server"
 
 
 def _nats_version(program: str) -> tuple[int, ...]:
@@ -87,26 +93,44 @@ def _nats_version(program: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", text)[:2])
 
 
-def _unpack_nats_from_debian_testing(folder: Path) -> None:
-    """conda-forge has no nats-server and Debian's stable ones are too old. apt checks the signatures."""
-    with tempfile.TemporaryDirectory() as scratch:
-        state = Path(scratch)
-        (state / "lists/partial").mkdir(parents=True)
-        (state / "sources.list").write_text(
-            f"deb [signed-by={DEBIAN_KEYRING}] {_debian_mirror()} forky main\n"
-        )
-        settings = {
-            "Dir::Etc::sourcelist": state / "sources.list",
-            "Dir::Etc::sourceparts": "/dev/null",
-            "Dir::State::lists": state / "lists",
-            "Dir::Cache": state,
-            "Acquire::Languages": "none",
-            "APT::Sandbox::User": getpass.getuser(),
-        }
-        apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in settings.items())]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "download", "nats-server/forky"], check=True, cwd=state)
-        subprocess.run(["dpkg-deb", "--extract", next(state.glob("*.deb")), folder], check=True)
+def _unpack_nats(folder: Path) -> None:
+    """conda-forge has no nats-server, and Debian's stable ones are too old: this is the testing suite's."""
+    source = f"deb [signed-by={DEBIAN_KEYRING}] {_debian_mirror()} forky main"
+    with _unpacking_into(folder, source) as apt:
+        apt("download", "nats-server/forky")
+
+
+def _unpack_with_dependencies(package: str, folder: Path) -> None:
+    with _unpacking_into(folder) as apt:
+        apt("install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", package)
+
+
+@contextmanager
+def _unpacking_into(folder: Path, source: str | None = None) -> Iterator[Callable[..., None]]:
+    """An apt-get with lists and downloads of its own. It checks signatures, and installs nothing."""
+    if not shutil.which("apt-get"):
+        raise ToolMissing(f"{folder.name} is fetched with apt-get, which this machine does not have")
+    with tempfile.TemporaryDirectory() as state:
+        for needed in ("lists/partial", "archives/partial"):
+            Path(state, needed).mkdir(parents=True)
+        options = [
+            f"-oDir::State::lists={state}/lists",
+            f"-oDir::Cache={state}",
+            f"-oAPT::Sandbox::User={getpass.getuser()}",
+            "-oAcquire::Languages=none",
+            "-oDebug::NoLocking=1",
+        ]
+        if source:
+            Path(state, "sources.list").write_text(f"{source}\n")
+            options += [f"-oDir::Etc::sourcelist={state}/sources.list", "-oDir::Etc::sourceparts=/dev/null"]
+
+        def apt(*args: str) -> None:
+            subprocess.run(["apt-get", "-qq", *options, *args], check=True, cwd=state)
+
+        apt("update")
+        yield apt
+        for package in Path(state).rglob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
 
 
 def _debian_mirror() -> str:
