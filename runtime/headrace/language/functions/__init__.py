@@ -1,0 +1,13 @@
+"""The functions of the language. Importing a module enters its functions in the table of overloads."""
+
+from headrace.language.functions import (
+    containers,
+    conversions,
+    formatting,
+    numbers,
+    optionals,
+    strings,
+    times,
+)
+
+__all__ = ["containers", "conversions", "formatting", "numbers", "optionals", "strings", "times"]

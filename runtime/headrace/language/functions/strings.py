@@ -1,0 +1,139 @@
+"""Text and patterns. Positions count code points."""
+
+import operator
+import re
+from functools import lru_cache
+from typing import Annotated, Any
+
+from headrace.language.cost import check_length
+from headrace.language.errors import EvaluationError, brief
+from headrace.language.overloads import declare, define, expect
+
+_WHITE_SPACE = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+_QUOTED = str.maketrans(
+    {raw: "\\" + letter for raw, letter in zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True)}
+)
+_GROUP = re.compile(r"[\\$]([0-9])|\$\{(\w+)\}|\\\\|\$\$")
+
+declare("contains", operator.contains, [str, str], bool, "{1} in {0}")
+declare("startsWith", str.startswith, [str, str], bool, "{0}.startswith({1})")
+declare("endsWith", str.endswith, [str, str], bool, "{0}.endswith({1})")
+declare("upper", str.upper, [str], str, "{0}.upper()")
+declare("lower", str.lower, [str], str, "{0}.lower()")
+declare("upperAscii", lambda text: text.encode().upper().decode(), [str], str)
+declare("lowerAscii", lambda text: text.encode().lower().decode(), [str], str)
+declare("trim", lambda text: text.strip(_WHITE_SPACE), [str], str)
+declare("reverse", lambda text: text[::-1], [str], str)
+declare("strings.quote", lambda text: f'"{text.translate(_QUOTED)}"', [str], str)
+
+
+def _position(text: str, index: int) -> int:
+    if not 0 <= index <= len(text):
+        raise EvaluationError(f"position {index} is outside a string of {len(text)} characters")
+    return index
+
+
+@define("charAt", flat=True)
+def _char_at(text: str, index: int) -> str:
+    return text[_position(text, index) : index + 1]
+
+
+@define("indexOf")
+def _index_of(text: str, part: str, start: int = 0) -> int:
+    return text.find(part, _position(text, start))
+
+
+declare("lastIndexOf", str.rfind, [str, str], int)
+
+
+@define("lastIndexOf")
+def _last_index_of(text: str, part: str, start: int) -> int:
+    return text.rfind(part, 0, _position(text, start) + len(part))
+
+
+declare("substring", lambda text, start: text[_position(text, start) :], [str, int], str)
+
+
+@define("substring")
+def _substring(text: str, start: int, end: int) -> str:
+    if _position(text, start) > _position(text, end):
+        raise EvaluationError(f"the start {start} is after the end {end}")
+    return text[start:end]
+
+
+@define("replace")
+def _replace(text: str, old: str, new: str, limit: int = -1) -> str:
+    if len(new) > len(old):
+        times = text.count(old) if limit < 0 else min(limit, text.count(old))
+        check_length(len(text) + times * (len(new) - len(old)))
+    return text.replace(old, new, limit)
+
+
+@define("split")
+def _split(text: str, separator: str, limit: int = -1) -> list[str]:
+    if limit == 0:
+        return []
+    if separator:
+        return text.split(separator, max(limit - 1, -1))
+    return [*text[: limit - 1], text[limit - 1 :]] if 0 < limit < len(text) else list(text)
+
+
+@define("join")
+def _join(parts: list[Any], separator: str = "") -> str:
+    check_length(sum(len(expect(str, part)) + len(separator) for part in parts))
+    return separator.join(parts)
+
+
+@define("sha256")
+def _sha256(data: str | bytes) -> str:
+    from hashlib import sha256  # Loads OpenSSL, which most flows do without.
+
+    return sha256(data.encode() if isinstance(data, str) else data).hexdigest()
+
+
+@lru_cache(maxsize=128)
+def _compiled(pattern: str) -> Any:
+    """RE2 matches in linear time, whatever the pattern and the text."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        raise EvaluationError(f"{brief(pattern)} is not an RE2 pattern: {reason}") from None
+
+
+Pattern = Annotated[str, _compiled]
+
+
+@define("matches")
+def _matches(text: str, pattern: Pattern) -> bool:
+    return _compiled(pattern).search(text) is not None
+
+
+@define("regexReplace")
+def _regex_replace(text: str, pattern: Pattern, to: str) -> str:
+    length = len(text)
+
+    def replacement(found: Any) -> str:
+        nonlocal length
+        replaced = _GROUP.sub(lambda reference: _group(found, reference), to)
+        length += len(replaced)
+        check_length(length)
+        return replaced
+
+    return str(_compiled(pattern).sub(replacement, text))
+
+
+def _group(found: Any, reference: re.Match[str]) -> str:
+    name = reference[1] or reference[2]
+    if name is None:
+        return reference[0][0]
+    try:
+        return found.group(int(name) if name.isdigit() else name) or ""
+    except IndexError:
+        raise EvaluationError(f"the pattern has no group {name} (write $$ for a dollar sign)") from None
