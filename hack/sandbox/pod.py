@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pykube
+import requests
 
 from hack.process import Process
 from hack.sandbox.mounts import Mounts, secret_data
@@ -39,6 +40,10 @@ class LocalPod(threading.Thread):
         self._ending.set()
 
     def run(self) -> None:
+        with suppress(requests.ConnectionError):  # Ctrl-C ends the API server too.
+            self._live()
+
+    def _live(self) -> None:
         self._bind()
         while not self._ending.is_set():
             if self._mounts.refresh():
