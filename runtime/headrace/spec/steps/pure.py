@@ -95,11 +95,14 @@ class Aggregate(StepSpec):
 
     group_by: dict[str, Expression] = Field(
         {},
-        description="What the messages of a group share. With none, all are one group.",
+        description="What the messages of a group share. With none, all are one group, if there are any.",
         examples=[{"sensor": "message.sensor"}],
     )
     fields: dict[str, Measure] = Field(
-        {}, description="The figures of each group.", examples=[{"total": {"sum": "message.amount"}}]
+        {},
+        max_length=200,
+        description="The figures of each group.",
+        examples=[{"total": {"sum": "message.amount"}}],
     )
 
     @model_validator(mode="after")

@@ -1,0 +1,5 @@
+from hack.generate import files
+
+for path, text in files().items():
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
