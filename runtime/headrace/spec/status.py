@@ -58,6 +58,7 @@ class JobCounts(Observed):
     waiting: int = Field(0, description="In the line.")
     running: int = Field(0, description="With a worker.")
     delayed: int = Field(0, description="Not due yet.")
+    blocked: int = Field(0, description="Failed under `exhausted: Block`, and holding up those behind.")
     dead: int = Field(0, description="Failed for good, and kept until redriven or removed.")
 
 

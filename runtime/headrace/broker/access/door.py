@@ -1,9 +1,9 @@
 """How operator and gateway reach a namespace's jobs, and decide who else may."""
 
 import asyncio
+import logging
 import re
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Self
 
@@ -12,15 +12,17 @@ from msgspec.structs import replace
 from headrace.broker.access import accounts, tokens
 from headrace.broker.access.directory import Directory
 from headrace.broker.access.keys import Keys
+from headrace.broker.access.links import Links
 from headrace.broker.access.logins import AccessSettings, Logins
 from headrace.broker.access.servers import Servers
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import Role
-from headrace.broker.errors import NotFound
-from headrace.broker.link import Link, connect
+from headrace.broker.errors import NotFound, Unavailable
 from headrace.broker.store import Store
 
 __all__ = ["Access", "AccessSettings", "BadToken"]
+
+log = logging.getLogger(__name__)
 
 _REMEMBER_SECONDS = 1  # how long a gateway may go on with a rotated token, or past a quota
 _NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
@@ -36,29 +38,35 @@ class BadToken(Exception):
 
 
 class Access:
-    def __init__(self, logins: Logins, control: Link, name: str) -> None:
-        self.keys = logins.keys
-        self.logins = logins
-        self.directory = Directory(control)
-        self.servers = Servers(logins, name)
-        self._control = control
-        self._name = name
+    def __init__(self, settings: AccessSettings, seed: str, name: str) -> None:
+        self.keys = Keys(seed)
+        self.logins = Logins(settings, self.keys)
+        self._links = Links(self.logins, name)
+        self.directory = Directory(self._links)
+        self.servers = Servers(self.logins, self._links)
         self._tenants: dict[str, tuple[float, Tenant]] = {}
-        self._stores: dict[tuple[str, str], tuple[Link, Store]] = {}
-        self._opening: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._stores: dict[str, Store] = {}
 
     @classmethod
     async def open(cls, settings: AccessSettings, seed: str, name: str) -> Self:
-        logins = Logins(settings, Keys(seed))
-        return cls(logins, await connect(logins.service(accounts.CONTROL), name=name), name)
+        """Like the constructor, but waits until NATS answers."""
+        access = cls(settings, seed, name)
+        while True:
+            try:
+                await access._links.to(accounts.CONTROL)
+            except Unavailable as error:
+                log.warning("waiting for NATS: %s", error)
+                await asyncio.sleep(0.5)
+            else:
+                return access
 
     async def close(self) -> None:
-        links = [self._control, *(link for link, _ in self._stores.values())]
-        await asyncio.gather(self.servers.close(), *(link.close() for link in links))
+        await asyncio.gather(*(store.close() for store in self._stores.values()))
+        await self._links.close_all()
 
     @property
     def connected(self) -> bool:
-        return self._control.nats.is_connected
+        return self._links.connected(accounts.CONTROL)
 
     async def authorize(self, namespace: str, token: str) -> tuple[Tenant, Role]:
         role = tokens.claimed_role(token)
@@ -74,18 +82,28 @@ class Access:
         return None if sealed is None else self.keys.unseal(sealed)
 
     async def store(self, tenant: Tenant) -> Store:
-        place = (tenant.namespace, tenant.account)
-        if place not in self._stores:
-            async with self._opening[place]:
-                if place not in self._stores:
-                    link = await connect(self.logins.service(tenant.account), name=self._name)
-                    self._stores[place] = link, Store(link, tenant.namespace)
-        return self._stores[place][1]
+        """A tenant's jobs, with its catalog loaded."""
+        store = await self._store(tenant)
+        await store.watch()
+        return store
 
-    async def release(self, tenant: Tenant) -> None:
-        """Closes the connection behind a tenant's Store."""
-        if opened := self._stores.pop((tenant.namespace, tenant.account), None):
-            await opened[0].close()
+    async def prepare(self, tenant: Tenant, replicas: int) -> Store:
+        """The same for the operator, which first makes the streams."""
+        store = await self._store(tenant)
+        await store.prepare(replicas)
+        return store
+
+    async def release(self, account: str) -> None:
+        """Closes an account's Store and its connection."""
+        if store := self._stores.pop(account, None):
+            await store.close()
+        await self._links.close(account)
+
+    async def drop(self, tenant: Tenant, account: str) -> None:
+        """Deletes all that one of a tenant's accounts holds."""
+        await self.servers.push(tenant)
+        await Store(await self._links.to(account), tenant.namespace).drop()
+        await self.release(account)
 
     async def admit(self, namespace: str, uid: str) -> Tenant:
         """Gives a namespace its account. If its name was another's, that one's workers are shut out."""
@@ -126,6 +144,16 @@ class Access:
         changed = await self.directory.change(namespace, edit_existing)
         self._tenants.pop(namespace, None)
         return changed
+
+    async def _store(self, tenant: Tenant) -> Store:
+        link = await self._links.to(tenant.account)
+        known = self._stores.get(tenant.account)
+        if known and known.storage.link is link:
+            return known
+        self._stores[tenant.account] = store = Store(link, tenant.namespace)
+        if known:
+            await known.close()
+        return store
 
     async def _owner(self, namespace: str, key: str, token: str) -> Tenant:
         now = time.time()

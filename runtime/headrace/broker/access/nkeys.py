@@ -25,11 +25,8 @@ class KeyPair:
 
     @classmethod
     def from_seed(cls, seed: str) -> Self:
-        raw = b32decode(seed + "=" * (-len(seed) % 8))
-        pair = cls(KeyKind((raw[0] & 7) << 5 | raw[1] >> 3), raw[2:-2])
-        if pair.seed != seed:
-            raise ValueError("the NATS seed is damaged: its checksum does not match")
-        return pair
+        """A user's key, from the text that `seed` gives."""
+        return cls(KeyKind.USER, b32decode(seed + "=" * (-len(seed) % 8))[2:-2])
 
     @property
     def public(self) -> str:

@@ -2,8 +2,10 @@
 
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
+
+from headrace.broker.formats import Versioned
 
 
 class Rotation(Struct, frozen=True):
@@ -13,15 +15,14 @@ class Rotation(Struct, frozen=True):
     grace_until: float = 0  # until then the generation before is good too
 
 
-class Tenant(Struct, frozen=True):
+class Tenant(Versioned):
     namespace: str
     uid: str  # of the Namespace object; tokens and the workers' login derive from it
     account: str  # holds its jobs: the UID of the namespace that first stored there
     former: tuple[str, ...] = ()  # accounts left by earlier namespaces of this name, oldest first
-    rotations: dict[str, Rotation] = {}  # by token key
-    signing_keys: dict[str, bytes] = {}  # by flow: the sealed key of its `webhook.verify`
+    rotations: dict[str, Rotation] = field(default_factory=dict)  # by token key
+    signing_keys: dict[str, bytes] = field(default_factory=dict)  # of `webhook.verify`, sealed, by flow
     full: str | None = None  # why new jobs are refused, in words for the sender
-    version: int = 1
 
     def succeeded_by(self, uid: str) -> "Tenant":
         """A namespace made again under this name. It starts empty, and the old jobs are kept."""

@@ -1,0 +1,80 @@
+"""`python -m headrace_operator` runs the operator; its `tenants` commands are for an administrator."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+
+import click
+import uvloop
+
+from headrace.broker import logs
+from headrace.broker.access.door import Access
+from headrace.broker.errors import BrokerError
+from headrace_operator.bootstrap import read_seed
+from headrace_operator.kube import Kube, KubeError
+from headrace_operator.service import Operator
+from headrace_operator.settings import Settings
+from headrace_operator.tenants import Tenants
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Runs the operator, with the settings in its HEADRACE_* variables."""
+    if context.invoked_subcommand is None:
+        logs.setup()
+        uvloop.run(_operate(Settings()))
+
+
+@main.group()
+def tenants() -> None:
+    """The jobs that deleted namespaces left behind."""
+
+
+@tenants.command("list")
+def list_() -> None:
+    """Shows each namespace's accounts."""
+    _administer(Tenants.table)
+
+
+@tenants.command()
+@click.argument("namespace")
+@click.argument("account", required=False)
+def adopt(namespace: str, account: str | None) -> None:
+    """Gives a namespace the jobs of an earlier one of its name. Its present jobs are left behind in turn."""
+    _administer(lambda tenants: tenants.adopt(namespace, account))
+
+
+@tenants.command()
+@click.argument("namespace")
+@click.argument("account", required=False)
+@click.confirmation_option(prompt="Delete these jobs, their journal and their flows' state for good?")
+def drop(namespace: str, account: str | None) -> None:
+    """Deletes all that a deleted namespace stored."""
+    _administer(lambda tenants: tenants.drop(namespace, account))
+
+
+async def _operate(settings: Settings) -> None:
+    kube = await Kube.connect(settings.kubeconfig)
+    try:
+        await Operator(settings, kube).run()
+    finally:
+        await kube.close()
+
+
+def _administer(action: Callable[[Tenants], Awaitable[str]]) -> None:
+    async def run(settings: Settings) -> str:
+        async with AsyncExitStack() as stack:
+            kube = await Kube.connect(settings.kubeconfig)
+            stack.push_async_callback(kube.close)
+            access = Access(settings, await read_seed(kube, settings), "headrace-tenants")
+            stack.push_async_callback(access.close)
+            return await action(Tenants(kube, access))
+
+    try:
+        click.echo(uvloop.run(run(Settings())))
+    except (BrokerError, KubeError) as error:
+        raise click.ClickException(str(error)) from error
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""The Secrets that NATS and the gateway wait for. They have no owner, so they outlive an uninstall."""
+
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from headrace.broker.access import accounts, certificates
+from headrace.broker.access.keys import Keys, new_seed
+from headrace_operator.kube import SECRET, Kube, KubeError
+from headrace_operator.secrets import keep, secret, value_in
+from headrace_operator.settings import Settings
+
+SEED_SECRET = "headrace-seed"
+NATS_SECRET = "headrace-nats-auth"
+
+
+async def bootstrap(kube: Kube, settings: Settings) -> str:
+    """Returns the root seed. Several operators may do this at once."""
+    if not await kube.exists(SECRET, settings.namespace, SEED_SECRET):
+        made = secret(settings.namespace, SEED_SECRET, {"seed": new_seed()}) | {"immutable": True}
+        with suppress(KubeError):  # If another was first, its seed is read below; if none, that fails.
+            await kube.create(SECRET, made)
+    seed = await read_seed(kube, settings)
+    if not settings.external_login_dir:
+        keys = Keys(seed)
+        hosts = [urlsplit(url).hostname or url for url in settings.nats_url.split(",")]
+        files = {"auth.conf": accounts.server_config(keys)} | certificates.server_files(
+            keys, [*hosts, *settings.nats_hosts]
+        )
+        await keep(kube, secret(settings.namespace, NATS_SECRET, files))
+    return seed
+
+
+async def read_seed(kube: Kube, settings: Settings) -> str:
+    seed = value_in(await kube.get(SECRET, settings.namespace, SEED_SECRET), "seed")
+    if seed is None:
+        raise KubeError(
+            404, f"Secret {settings.namespace}/{SEED_SECRET} has no key 'seed', or could not be made"
+        )
+    return seed.decode()

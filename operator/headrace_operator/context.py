@@ -1,0 +1,44 @@
+"""What all passes share while this operator leads."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from headrace.broker.access.door import Access
+from headrace_operator.cache import Cache
+from headrace_operator.events import Events
+from headrace_operator.kube import Kube
+from headrace_operator.settings import Settings
+from headrace_operator.workqueue import WorkQueue
+
+T = TypeVar("T")
+
+_AT_ONCE = 4
+
+
+@dataclass
+class Context:
+    settings: Settings
+    kube: Kube
+    cache: Cache
+    work: WorkQueue
+    access: Access
+    events: Events
+    leading_since: datetime
+    disk_used: float = 0  # the share of NATS's file store
+
+
+async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:
+    """Acts on a few items at a time. A failure is raised once all that was started has ended."""
+    waiting = list(items)[::-1]
+
+    async def work() -> None:
+        while waiting:
+            await action(waiting.pop())
+
+    workers = [work() for _ in waiting[:_AT_ONCE]]
+    for failure in await asyncio.gather(*workers, return_exceptions=True):
+        if failure:
+            raise failure

@@ -1,0 +1,69 @@
+"""The verdicts that follow from the resources themselves. Nothing here does I/O."""
+
+from collections.abc import Collection
+
+from headrace.broker.survey import FlowFacts
+from headrace.spec import FlowSpec, QueueSpec
+from headrace_operator.resources import SeenFlow, SeenQueue
+from headrace_operator.verdict import Verdict, ready, reconciling, stalled
+
+FORMER_JOBS = stalled(
+    "FormerNamespace",
+    "an earlier namespace of this name left jobs in the external NATS; "
+    "an administrator must run `tenants adopt` or `tenants drop`",
+)
+
+
+def invalid(resource: SeenQueue | SeenFlow) -> Verdict | None:
+    return stalled("InvalidSpec", resource.mistake) if resource.mistake else None
+
+
+def missing_secret(name: str, key: str | None = None) -> Verdict:
+    lacking = f"Secret {name!r} with the key {key!r}" if key else f"Secret {name!r}"
+    return stalled(
+        "SecretMissing", f"there is no {lacking} in this namespace; create it, and the flow goes on"
+    )
+
+
+def missing_queue(flow: SeenFlow, queues: Collection[str]) -> Verdict | None:
+    """Not Stalled, since resources may arrive in any order."""
+    if flow.queue in queues:
+        return None
+    return reconciling("QueueMissing", f"waiting for a valid Queue {flow.queue!r} in this namespace")
+
+
+def unfit_pods(facts: FlowFacts) -> Verdict | None:
+    """The workers' own word, such as that a new Secret has yet to reach their pods."""
+    return reconciling("PodsUnfit", facts.problem) if facts.problem else None
+
+
+def outage(resource: SeenQueue | SeenFlow, error: Exception) -> Verdict:
+    if resource.deleting:
+        return reconciling(
+            "DeletionBlocked",
+            f"deletionPolicy is Delete, but the jobs cannot be deleted: {error}. "
+            "Wait for NATS, or set deletionPolicy to KeepUnfinished",
+        )
+    return invalid(resource) or reconciling("NatsUnavailable", str(error))
+
+
+def sound_queue(spec: QueueSpec, full: str | None) -> Verdict:
+    if not spec.active:
+        return ready("Inactive", "new jobs are refused, and none starts")
+    if full:
+        return ready("Full", full)
+    if spec.paused:
+        return ready("Paused", "new jobs are stored, and none starts")
+    return ready("Ready", "the queue takes and runs jobs")
+
+
+def stands_by(flow: SeenFlow, consumer: str | None) -> bool:
+    return bool(flow.spec and flow.spec.active and flow.spec.trigger.consume and consumer != flow.name)
+
+
+def sound_flow(spec: FlowSpec, standby: bool, consumer: str | None) -> Verdict:
+    if not spec.active:
+        return ready("Inactive", "no trigger fires, and the flow's jobs wait")
+    if standby:
+        return ready("Standby", f"flow {consumer!r} takes the messages of queue {spec.queue!r}")
+    return ready("Ready", f"the flow runs on queue {spec.queue!r}")

@@ -1,0 +1,107 @@
+"""Keeps one queue's Deployment as it should be, and judges its pods."""
+
+import time
+
+from headrace.broker.survey import QueueFacts
+from headrace_operator import deployment
+from headrace_operator.autoscale import Scale, busy_pods, rescale
+from headrace_operator.context import Context
+from headrace_operator.deployment import Needs, deployment_name
+from headrace_operator.kube import DEPLOYMENT, POD, Body, KubeError
+from headrace_operator.resources import SeenDeployment, SeenQueue
+from headrace_operator.verdict import Verdict, reconciling, stalled
+
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+_COST_EPOCH = 1_700_000_000  # keeps the cost, which is a time, within 32 bits
+_RETRY_SECONDS = 10  # after a refusal
+_SCALING_SECONDS = 120  # for which pods that the backlog called for may be missing from a Ready queue
+
+
+def rollout_problem(live: SeenDeployment) -> Verdict | None:
+    """None if the Deployment has the pods that it asks for."""
+    status, wanted = live.status, live.replicas
+    current = status.get("observedGeneration", 0) >= live.generation
+    old = status.get("replicas", 0) - status.get("updatedReplicas", 0)
+    up = max(0, status.get("availableReplicas", 0) - old)
+    if wanted == 0 or (current and up >= wanted and not old):
+        return None
+    refusal = live.condition("ReplicaFailure").get("message")
+    if current and live.condition("Progressing").get("reason") == "ProgressDeadlineExceeded":
+        why = refusal or f"see `kubectl describe pods -l {deployment.QUEUE_LABEL}` and their logs"
+        return stalled("PodsFailing", f"the pods of {live.name} do not become ready: {why}")
+    if refusal:
+        return reconciling("PodsRefused", refusal)
+    return reconciling("PodsStarting", f"{min(up, wanted) if current else 0} of {wanted} pods are ready")
+
+
+class Pods:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._scale: Scale | None = None
+        self._scaled_at = -float("inf")
+        self._applied: tuple[object, ...] = ()
+        self._refusal: Verdict | None = None
+        self._retry_at = 0.0
+
+    async def keep(
+        self, queue: SeenQueue, needs: Needs, live: SeenDeployment | None, facts: QueueFacts
+    ) -> SeenDeployment | None:
+        """Returns the Deployment as it now is. Drift shows because anyone's edit moves its generation."""
+        replicas = self._rescale(queue, live, facts)
+        retry = self._refusal and time.monotonic() > self._retry_at
+        if retry or self._applied != _inputs(queue, needs, replicas, live):
+            if live and replicas < live.replicas:
+                await self._spare(queue.namespace, busy_pods(facts))
+            outcome = await self._apply(queue, needs, replicas, live)
+            live, self._refusal = (live, outcome) if isinstance(outcome, Verdict) else (outcome, None)
+            self._applied = _inputs(queue, needs, replicas, live)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+        return live
+
+    def problem(self, live: SeenDeployment | None, was_ready: bool) -> Verdict | None:
+        if self._refusal or live is None:
+            return self._refusal or reconciling("PodsStarting", "the Deployment has yet to be made")
+        problem = rollout_problem(live)
+        scaling = was_ready and time.monotonic() < self._scaled_at + _SCALING_SECONDS
+        return None if problem and problem.reason == "PodsStarting" and scaling else problem
+
+    def _rescale(self, queue: SeenQueue, live: SeenDeployment | None, facts: QueueFacts) -> int:
+        now = time.monotonic()
+        before = self._scale or Scale(live.replicas if live else 0, now)
+        self._scale = rescale(before, queue.valid_spec, facts, now)
+        if self._scale.pods != before.pods:
+            self._context.events.add(queue, "Scaled", f"from {before.pods} to {self._scale.pods} pods")
+            if queue.valid_spec.autoscale:
+                self._scaled_at = now
+        return self._scale.pods
+
+    async def _apply(
+        self, queue: SeenQueue, needs: Needs, replicas: int, live: SeenDeployment | None
+    ) -> SeenDeployment | Verdict:
+        kube, name = self._context.kube, deployment_name(queue.name)
+        if live is None and _is_anothers(await kube.get(DEPLOYMENT, queue.namespace, name), queue):
+            return stalled("NameTaken", f"the Deployment {name} is not this Queue's; rename one of them")
+        try:
+            body = await kube.apply(
+                DEPLOYMENT, deployment.render(queue, needs, replicas, self._context.settings)
+            )
+        except KubeError as error:
+            if not error.final:
+                raise
+            return stalled("DeploymentRefused", f"{error}; check spec.pod")
+        self._context.cache.put_unless_deleted(DEPLOYMENT, body)
+        return SeenDeployment(body)
+
+    async def _spare(self, namespace: str, pods: list[str]) -> None:
+        """Makes Kubernetes remove other pods first. A cost that grows with time never needs resetting."""
+        change = {"metadata": {"annotations": {_DELETION_COST: str(int(time.time()) - _COST_EPOCH)}}}
+        for pod in pods:
+            await self._context.kube.patch(POD, namespace, pod, change)
+
+
+def _inputs(queue: SeenQueue, needs: Needs, replicas: int, live: SeenDeployment | None) -> tuple[object, ...]:
+    return queue.uid, queue.generation, needs, replicas, live and (live.uid, live.generation)
+
+
+def _is_anothers(body: Body | None, queue: SeenQueue) -> bool:
+    return body is not None and body["spec"]["selector"] != deployment.selector(queue.name)

@@ -1,0 +1,64 @@
+"""The one place that writes status: nothing when nothing changed, and at most once in 2 s for a resource."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from headrace_operator.context import Context, for_each
+from headrace_operator.kube import Body
+from headrace_operator.resources import Resource
+from headrace_operator.verdict import Health, Verdict, conditions, verdict_in
+
+QUIET_SECONDS = 2.0
+
+
+class Report(NamedTuple):
+    resource: Resource[Any]
+    verdict: Verdict
+    status: Body  # without conditions
+
+    def whole(self, now: datetime) -> Body:
+        generation = self.resource.generation
+        held = conditions(self.verdict, generation, self.resource.status, now)
+        return self.status | {"observedGeneration": generation, "conditions": held}
+
+
+def is_news(verdict: Verdict, before: Verdict | None) -> bool:
+    """Whether it deserves an Event. Progress, such as one more pod that is ready, does not."""
+    if before and verdict.health is Health.RECONCILING:
+        return verdict.reason != before.reason
+    return verdict != before
+
+
+class Reporter:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._quiet_until: dict[str, float] = {}  # by UID
+
+    async def send(self, reports: list[Report]) -> float:
+        """Returns the seconds until a status that was held back may be written."""
+        now, clock = datetime.now(UTC), time.monotonic()
+        self._quiet_until = {uid: until for uid, until in self._quiet_until.items() if until > clock}
+        changed = [report for report in reports if report.whole(now) != report.resource.status]
+        held = [
+            self._quiet_until[each.resource.uid] for each in changed if each.resource.uid in self._quiet_until
+        ]
+        await for_each((each for each in changed if each.resource.uid not in self._quiet_until), self._write)
+        return min(held, default=float("inf")) - time.monotonic()
+
+    async def _write(self, report: Report) -> None:
+        resource, verdict = report.resource, report.verdict
+        before = verdict_in(resource.status)
+        change: list[Body] = [
+            {"op": "test", "path": "/metadata/uid", "value": resource.uid},
+            {"op": "add", "path": "/status", "value": report.whole(datetime.now(UTC))},
+        ]
+        written = await self._context.kube.patch(
+            resource.kind, resource.namespace, f"{resource.name}/status", change
+        )
+        self._quiet_until[resource.uid] = time.monotonic() + QUIET_SECONDS
+        self._context.cache.put_unless_deleted(resource.kind, written)
+        if written and is_news(verdict, before):
+            self._context.events.add(
+                resource, verdict.reason, verdict.message, verdict.health is Health.STALLED
+            )

@@ -1,0 +1,104 @@
+"""One namespace's place in NATS: its account, its streams and its catalog."""
+
+import logging
+import time
+from collections.abc import Mapping
+from typing import Self
+
+from headrace.broker.access.tenant import Tenant
+from headrace.broker.errors import Rejected
+from headrace.broker.formats import FlowEntry, QueueEntry
+from headrace.broker.store import Store
+from headrace_operator.context import Context, for_each
+from headrace_operator.resources import SeenFlow, SeenQueue
+from headrace_operator.triggers import Triggers
+from headrace_operator.verdict import Verdict, reconciling
+
+log = logging.getLogger(__name__)
+
+_RECHECK_SECONDS = 600  # a server may have missed a push, or a person have edited a stream
+
+
+class Tenancy:
+    """Remembers what it has made sure of. After any trouble with NATS it is thrown away and opened anew."""
+
+    def __init__(self, context: Context, tenant: Tenant, store: Store) -> None:
+        self.tenant = tenant
+        self.store = store
+        self.login = context.access.logins.worker(tenant)
+        self.triggers = Triggers(store, context.leading_since)
+        self._context = context
+        self._ensured: dict[str, SeenQueue] = {}
+        self._recheck_at = time.monotonic() + _RECHECK_SECONDS
+
+    @classmethod
+    async def open(cls, context: Context, namespace: str, uid: str) -> Self:
+        access, replicas = context.access, context.settings.nats_replicas
+        await access.directory.prepare(replicas)
+        tenant = await access.admit(namespace, uid)
+        if tenant.former:
+            log.warning(
+                "an earlier namespace of this name left jobs; see `tenants`", extra={"namespace": namespace}
+            )
+        store = await access.prepare(tenant, replicas)
+        await store.on_wake(lambda _: context.work.add(namespace))
+        return cls(context, tenant, store)
+
+    async def close(self) -> None:
+        await self._context.access.release(self.tenant.account)
+
+    async def refresh(self) -> bool:
+        """Takes in rotations. Returns False if the tenant has moved to another account, or is gone."""
+        access = self._context.access
+        tenant = await access.directory.get(self.tenant.namespace)
+        if tenant is None or tenant.account != self.tenant.account:
+            return False
+        self.tenant = tenant
+        if time.monotonic() > self._recheck_at:
+            await access.servers.push(tenant)
+            await access.prepare(tenant, self._context.settings.nats_replicas)
+            self._ensured.clear()
+            self._recheck_at = time.monotonic() + _RECHECK_SECONDS
+        return True
+
+    async def put_queues(self, queues: Mapping[str, SeenQueue]) -> dict[str, Verdict]:
+        """Makes the catalog hold these queues, and says which NATS refused. Invalid ones stay as before."""
+        refused = {}
+
+        async def put(queue: SeenQueue) -> None:
+            times = queue.created_at.timestamp(), queue.updated_at.timestamp()
+            entry = QueueEntry(queue.name, queue.generation, queue.written, *times)
+            try:
+                await self.store.put_queue(entry, self._context.settings.nats_replicas)
+            except Rejected as error:
+                refused[queue.name] = reconciling("StreamsRefused", str(error))
+            else:
+                self._ensured[queue.name] = queue
+
+        stored = self.store.catalog.queues
+        for name in stored.keys() - queues.keys():
+            self.doubt(name)
+            await self.store.remove_queue(name, delete_data=False)
+        changed = (
+            each for name, each in queues.items() if self._ensured.get(name) is not each or name not in stored
+        )
+        await for_each((queue for queue in changed if queue.spec), put)
+        return refused
+
+    def doubt(self, queue: str) -> None:
+        """Has a queue's streams checked again by the next pass."""
+        self._ensured.pop(queue, None)
+
+    async def put_flows(self, flows: Mapping[str, SeenFlow], problems: Mapping[str, Verdict]) -> None:
+        """Makes the catalog hold these flows. The jobs of one with a problem wait."""
+        stored = self.store.catalog.flows
+        for name in stored.keys() - flows.keys():
+            await self.triggers.forget(name)
+            await self.store.remove_flow(name)
+        entries = (
+            FlowEntry(
+                name, flow.generation, flow.written, problems[name].message if name in problems else None
+            )
+            for name, flow in flows.items()
+        )
+        await for_each((entry for entry in entries if stored.get(entry.name) != entry), self.store.put_flow)

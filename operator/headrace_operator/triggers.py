@@ -1,0 +1,125 @@
+"""Starts the flows of a namespace whose time has come: `once`, `every` and `cron`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from headrace.broker.errors import Full, Refused
+from headrace.broker.intake import NewJob
+from headrace.broker.store import Store
+from headrace.spec.schedule import due, next_times, schedules
+from headrace.spec.triggers import Cron, Every
+from headrace_operator.resources import SeenFlow
+from headrace_operator.verdict import timestamp
+
+_ONCE = "once"
+_TICKS = "ticks"
+
+
+class Marks(Struct):
+    """What is stored of a flow's schedules."""
+
+    cursors: dict[str, datetime] = {}  # by `_identity`: every tick until then has been dealt with
+    skipped: int = 0
+    last_skipped_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Timetable:
+    next_at: datetime | None = None
+    skipped: int = 0
+    last_skipped_at: datetime | None = None
+
+
+class Triggers:
+    """Only the leading operator writes the marks, so it reads each one once."""
+
+    def __init__(self, store: Store, up_since: datetime) -> None:
+        self._store = store
+        self._up_since = up_since
+        self._started: set[str] = set()  # the flows whose `once` is behind them
+        self._marks: dict[str, Marks] = {}
+        self._next: dict[str, tuple[SeenFlow, datetime | None]] = {}
+
+    async def fire_due(self, flow: SeenFlow, now: datetime, has_room: bool = True) -> Timetable:
+        """For a flow that can run. With no room a tick stays due, and in time counts as missed."""
+        if has_room and flow.valid_spec.trigger.once and flow.name not in self._started:
+            await self._fire_once(flow)
+        planned_for, next_at = self._next.get(flow.name, (None, None))
+        if planned_for is not flow or (next_at and next_at <= now):
+            next_at = next(iter(next_times(flow.valid_spec.trigger, now, 1)), None)
+            self._next.pop(flow.name, None)
+            if await self._fire_ticks(flow, now, has_room):
+                self._next[flow.name] = flow, next_at
+        marks = self._marks[flow.name]
+        return Timetable(next_at, marks.skipped, marks.last_skipped_at)
+
+    async def hold(self, name: str) -> Timetable:
+        """For a flow that cannot run. It loses its cursors, so that nothing is caught up later."""
+        self._next.pop(name, None)
+        marks = await self._load(name)
+        await self._save(name, Marks({}, marks.skipped, marks.last_skipped_at))
+        return Timetable(None, marks.skipped, marks.last_skipped_at)
+
+    async def forget(self, name: str) -> None:
+        """For a flow that was deleted. Its `once` stays remembered."""
+        await self._load(name)
+        await self._save(name, Marks())
+        self._next.pop(name, None)
+        del self._marks[name]
+
+    async def _fire_once(self, flow: SeenFlow) -> None:
+        if not await self._store.marks.get(_ONCE, flow.name):
+            active = self._store.catalog.queue_spec(flow.queue).active
+            if not active or not await self._submit(flow, f"{flow.name}@once", None):
+                return
+            await self._store.marks.put(_ONCE, flow.name, value=True)  # Second: a repeat is known by its id.
+        self._started.add(flow.name)
+
+    async def _fire_ticks(self, flow: SeenFlow, now: datetime, has_room: bool) -> bool:
+        """Returns whether all that were due have been dealt with."""
+        stored = await self._load(flow.name)
+        marks, finished = Marks({}, stored.skipped, stored.last_skipped_at), True
+        for schedule in schedules(flow.valid_spec.trigger).values():
+            key = _identity(flow, schedule)
+            marks.cursors[key] = stored.cursors.get(key, now)
+            for tick in due(schedule, marks.cursors[key], self._up_since, now):
+                if schedule.overlap == "Skip" and await self._store.has_unfinished(flow.name):
+                    marks.skipped, marks.last_skipped_at = marks.skipped + 1, tick
+                elif not has_room or not await self._submit(flow, f"{flow.name}@{timestamp(tick)}", tick):
+                    finished = False
+                    break
+                marks.cursors[key] = tick
+        await self._save(flow.name, marks)  # Second: if we die before this, a repeat is known by its id.
+        return finished
+
+    async def _submit(self, flow: SeenFlow, id: str, tick: datetime | None) -> bool:
+        """Returns False if it should be tried again."""
+        job = NewJob(b"{}", id=id, scheduled_at=tick.timestamp() if tick else None)
+        try:
+            await self._store.submit(flow.queue, [job], flow.name)
+        except Refused:
+            return True  # The queue is inactive, and its journal says so.
+        except Full:
+            return False
+        return True
+
+    async def _load(self, name: str) -> Marks:
+        if name not in self._marks:
+            self._marks[name] = msgspec.convert(await self._store.marks.get(_TICKS, name) or {}, Marks)
+        return self._marks[name]
+
+    async def _save(self, name: str, marks: Marks) -> None:
+        if marks != self._marks[name]:
+            await self._store.marks.put(
+                _TICKS, name, value=None if marks == Marks() else msgspec.to_builtins(marks)
+            )
+            self._marks[name] = marks
+
+
+def _identity(flow: SeenFlow, schedule: Every | Cron) -> str:
+    """A new Flow, or other times, start from a new cursor."""
+    times = schedule.interval if isinstance(schedule, Every) else f"{schedule.schedule} {schedule.time_zone}"
+    return f"{flow.uid} {times}"

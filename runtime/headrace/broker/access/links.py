@@ -1,0 +1,41 @@
+"""One connection to each account, opened when it is first needed."""
+
+import asyncio
+
+from headrace.broker.access.logins import Logins
+from headrace.broker.link import Link, connect
+
+
+class Links:
+    def __init__(self, logins: Logins, name: str) -> None:
+        self._logins = logins
+        self._name = name
+        self._open: dict[str, Link] = {}
+        self._opening: dict[str, asyncio.Task[Link]] = {}
+
+    async def to(self, account: str) -> Link:
+        """Callers who arrive together share one attempt, and its failure."""
+        if (link := self._open.get(account)) and not link.nats.is_closed:
+            return link
+        if account not in self._opening:
+            self._opening[account] = asyncio.create_task(self._connect(account))
+        return await asyncio.shield(self._opening[account])
+
+    def connected(self, account: str) -> bool:
+        return account in self._open and self._open[account].nats.is_connected
+
+    async def close(self, account: str) -> None:
+        if link := self._open.pop(account, None):
+            await link.close()
+
+    async def close_all(self) -> None:
+        for attempt in self._opening.values():
+            attempt.cancel()
+        await asyncio.gather(*map(self.close, list(self._open)))
+
+    async def _connect(self, account: str) -> Link:
+        try:
+            self._open[account] = link = await connect(self._logins.service(account), self._name)
+        finally:
+            del self._opening[account]
+        return link
