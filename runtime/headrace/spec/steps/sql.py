@@ -1,55 +1,130 @@
 """Steps that talk to a database."""
 
+import re
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from headrace.spec.code import Expression, Sql
 from headrace.spec.durations import Duration
 from headrace.spec.names import Text
+from headrace.spec.query import Query
 from headrace.spec.steps.base import Connected
+
+_DRIVERS = {
+    "postgresql": "postgresql",
+    "postgres": "postgresql",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+    "sqlite": "sqlite",
+}
+SCHEME_RULE = "a database's address starts with postgresql://, mysql:// or sqlite:///"
+
+
+def driver_for(url: str) -> str | None:
+    """A driver's name after the scheme, as in `postgresql+asyncpg://`, makes no difference."""
+    scheme = re.match(r"(\w+)(\+\w+)?://", url)
+    return _DRIVERS.get(scheme[1].lower()) if scheme else None
 
 
 class DatabaseStep(Connected):
     at_least_one_of = ("url", "connection")
 
-    url: Text | None = Field(None, description="A postgresql://, mysql:// or sqlite:/// address.")
+    url: Text | None = Field(
+        None,
+        description="A postgresql://, mysql:// or sqlite:/// address. With `connection`, what follows the "
+        "Secret's `url`, such as the name of a database.",
+    )
+
+    @model_validator(mode="after")
+    def _check_url(self) -> Self:
+        if self.url and not self.connection and not driver_for(self.url):
+            raise ValueError(f"url: {SCHEME_RULE}")
+        return self
+
+    def doubts(self) -> list[str]:
+        if re.search(r"://[^/@]*:[^/@]+@", self.url or ""):
+            return ["`url` holds a password, which all who may read the Flow can see; use `connection`"]
+        return []
 
 
 class QueryStep(DatabaseStep):
-    query: Sql = Field(description="The statement, with `:name` for each parameter.")
+    query: Sql = Field(description="One statement, with `:name` for each parameter.")
     parameters: dict[str, Expression] = Field({}, description="The values bound to `:name`.")
+
+    def parsed(self, *, mysql: bool) -> Query:
+        query = Query.parse(self.query, mysql=mysql)
+        if missing := [name for name in query.names if name not in self.parameters]:
+            raise ValueError(f"the query uses :{missing[0]}; add `{missing[0]}` to `parameters`")
+        return query
+
+    @model_validator(mode="after")
+    def _check_query(self) -> Self:
+        """A Secret may decide which database it is, so only what is wrong for all of them is refused here."""
+        try:
+            self.parsed(mysql=False)
+        except ValueError:
+            self.parsed(mysql=True)
+        return self
+
+    def doubts(self) -> list[str]:
+        doubts = [
+            f"the query does not use the parameter `{name}`; write :{name}, with no quotes around it"
+            for name in self.parameters
+            if not re.search(rf"(?<!'):{re.escape(name)}\b", self.query)
+        ]
+        if re.search(r"\{\{\s*(message|params|job)\b", self.query):
+            doubts.append("the query is not a template; write :name in it and give the value in `parameters`")
+        return super().doubts() + doubts
 
 
 class ReadSql(QueryStep):
-    """Emits the rows of a query."""
+    """Emits the rows of a query, as they arrive. The query cannot write."""
 
     role = "input"
 
-    cursor: list[Text] = Field([], description="Columns that grow, so that each run reads only what is new.")
+    cursor: list[Text] = Field(
+        [],
+        description="Columns of the query to order by, of which the first grows with each new or changed "
+        "row. Each run then reads only what is new.",
+    )
     look_back: Duration = Field(
-        timedelta(minutes=5), description="How late a row may be committed and still be found by `cursor`."
+        timedelta(minutes=5),
+        description="How late a row may be committed and still be found by `cursor`. Each run reads the "
+        "rows of that span again, and emits none of them twice.",
     )
 
     @property
     def stateful(self) -> bool:
         return bool(self.cursor)
 
+    def doubts(self) -> list[str]:
+        doubts = super().doubts()
+        if "look_back" in self.model_fields_set and not self.cursor:
+            doubts.append("`lookBack` does nothing without `cursor`")
+        if self.cursor and re.search(r"\blimit\s+\S+[\s;]*\Z", self.query, re.IGNORECASE):
+            doubts.append("`cursor` chooses among the rows that the query gives, so LIMIT hides new ones")
+        return doubts
+
 
 class RunSql(QueryStep):
-    """Runs a look-up or a statement per message."""
+    """Runs a look-up or a statement for each message, and commits it at once."""
 
-    into: Text | None = Field(None, description="The field that takes the list of rows.")
+    into: Text | None = Field(None, description="The field that takes the list of rows, at most 10,000.")
 
 
 class WriteSql(DatabaseStep):
-    """Inserts each message as a row."""
+    """Inserts each message as a row, its fields as columns. What a failed run has written stays."""
 
     role = "output"
 
-    table: Text = Field(description="The table, which must exist.")
-    key: list[Text] = Field([], description="The columns that identify a row. By default the primary key.")
+    table: Text = Field(description="The table, which must exist: `name` or `schema.name`.")
+    key: list[Text] = Field(
+        [], description="The columns of the unique index that identifies a row. By default the primary key."
+    )
     on_conflict: Literal["Ignore", "Update", "Fail"] = Field(
-        "Ignore", description="What happens to a message whose key is already there."
+        "Ignore",
+        description="A message whose key is already there is counted as `ignored`, updates the row, or is "
+        "a bad message.",
     )

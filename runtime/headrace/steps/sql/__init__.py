@@ -1,0 +1,1 @@
+"""`readSql`, `sql` and `writeSql`. What differs between databases is behind `session.Session`."""

@@ -1,0 +1,72 @@
+"""Which database a step talks to, and as whom."""
+
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from headrace.spec.steps.sql import SCHEME_RULE, driver_for
+from headrace.steps.connection import secrets_in
+from headrace.steps.context import Context
+from headrace.steps.errors import StepError
+from headrace.steps.paths import confine
+
+
+@dataclass(frozen=True)
+class Address:
+    driver: str
+    url: str = field(repr=False)
+    username: str | None = field(default=None, repr=False)
+    password: str | None = field(default=None, repr=False)
+    ca: str | None = field(default=None, repr=False)
+    file: Path | None = None  # of SQLite
+    create: bool = False  # the file, if it is missing
+
+    def trusting_ca(self) -> ssl.SSLContext:
+        """Checks the server's name and certificate, against `ca.crt` or else the system's authorities."""
+        try:
+            return ssl.create_default_context(cadata=self.ca)
+        except (ssl.SSLError, TypeError):
+            raise StepError.plain("the Secret's `ca.crt` is not a certificate in PEM form") from None
+
+
+def resolve(url: str | None, context: Context, *, create: bool = False) -> Address:
+    """From the step's `url` and the current values of its Secret."""
+    connection = context.connection()
+    values = connection.values if connection else {}
+    if connection and (connection.url or not url):
+        url = connection.address(url)
+    assert url is not None
+    for secret in secrets_in(url):
+        context.conceal(secret)
+    driver, rest = driver_for(url), url.partition("://")[2]
+    if driver is None:
+        raise StepError.plain(SCHEME_RULE)
+    if driver == "sqlite":
+        return Address(driver, url, file=confine(_sqlite_path(rest), context.roots), create=create)
+    url = f"{driver}://{rest}"
+    _check_server(url)
+    return Address(driver, url, values.get("username"), values.get("password"), values.get("ca.crt"))
+
+
+def _sqlite_path(rest: str) -> str:
+    path = unquote(rest[1:])
+    if not rest.startswith("/") or path in ("", ":memory:") or "?" in rest or "\0" in path:
+        raise StepError.plain(
+            "a SQLite address names a file, with no options: sqlite:///relative.db or sqlite:////absolute.db"
+        )
+    return path
+
+
+def _check_server(url: str) -> None:
+    """A password with a bare `/` or `#` would be taken for a host, and quoted as one in a driver's error."""
+    try:
+        parts = urlsplit(url)
+        sound = "@" not in parts.path + parts.fragment and ("," in parts.netloc or parts.port != 0)
+    except ValueError:
+        sound = False
+    if not sound:
+        raise StepError.plain(
+            "the address is not of the form scheme://user:password@host:port/database; "
+            "percent-encode the password, or put it in the Secret's key `password`"
+        )

@@ -1,0 +1,158 @@
+"""Turns a message's values into what a column takes.
+
+Left to itself a database guesses: it rounds 1.5 to fit an integer, reads 01/02/2027 the American way, or
+drops a time's offset. A kind refuses whatever has more than one reading, and the same on every database.
+"""
+
+import binascii
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from headrace.language.json import JsonError, dumps, loads
+from headrace.language.values import text
+
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,6})?", re.IGNORECASE)
+_NOT_FINITE = re.compile(r"nan|[+-]?inf(inity)?", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"-?[0-9]+:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9:]+)?")
+_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_MOMENT = _DAY + r"[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6}+)?+Z?+"
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1) | dict.fromkeys(["false", "f", "no", "n", "0"], 0)
+_PRINTABLE = {str, int, Decimal, float}
+_MOST_DIGITS = 100
+
+
+@dataclass(frozen=True)
+class Kind:
+    convert: Callable[[Any], Any]  # raises a ValueError that says what the value should be
+    plain: str | None = None  # a pattern for the values whose text the database can be left to read
+    drop: str = ""  # what to take out of such text first
+    blank_is_null: bool = True  # an empty cell has no other meaning, except as text
+
+    def value(self, value: Any) -> Any:
+        if value is None or (value == "" and self.blank_is_null):
+            return None
+        return self.convert(value)
+
+    def column(self, values: list[Any]) -> tuple[list[Any], dict[int, str]]:
+        """The converted values, and by index what is wrong with those that could not be."""
+        if (ready := self._all_at_once(values)) is not None:
+            return ready, {}
+        converted, problems = [], {}
+        for index, value in enumerate(values):
+            try:
+                converted.append(self.value(value))
+            except ValueError as error:
+                converted.append(None)
+                problems[index] = refusal(value, error)
+        return converted, problems
+
+    def _all_at_once(self, values: list[Any]) -> list[Any] | None:
+        """One match over a whole column costs a tenth of a call for each value."""
+        types = set(map(type, values))
+        if self is TEXT and types <= {str, type(None)}:
+            return values
+        if self.plain is None or not types <= _PRINTABLE:
+            return None
+        texts = values if types == {str} else list(map(str, values))
+        lines = "\n".join(texts)
+        if lines.count("\n") >= len(texts) or not re.fullmatch(f"(?:{self.plain}\n)*+", lines + "\n"):
+            return None
+        return lines.replace(self.drop, "").split("\n") if self.drop else texts
+
+
+def refusal(value: Any, error: ValueError) -> str:
+    shown = repr(value) if isinstance(value, str) else text(value)
+    return f"{shown[:60]}{'…' * (len(shown) > 60)} {error}"
+
+
+def number(value: Any) -> str:
+    written = str(int(value) if isinstance(value, bool) else value).strip()
+    if _NUMBER.fullmatch(written):
+        return written
+    if _NOT_FINITE.fullmatch(written):
+        return str(Decimal(written))
+    raise ValueError("is not a number; read other spellings with decimal(text, decimalMark)")
+
+
+def integer(value: Any) -> int:
+    with suppress(ValueError):
+        exact = Decimal(number(value))
+        if exact.is_finite() and exact.adjusted() < _MOST_DIGITS and exact == exact.to_integral_value():
+            return int(exact)
+    raise ValueError("is not a whole number")
+
+
+def boolean(value: Any) -> int:
+    if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
+        raise ValueError("is not true or false")
+    return truth
+
+
+def _parse_time(value: Any) -> datetime:
+    written = text(value).strip()
+    if re.match(_DAY, written):
+        with suppress(ValueError):
+            return datetime.fromisoformat(written)
+    raise ValueError(
+        "is not a date or time such as 2027-01-31 or 2027-01-31T09:30:00Z; "
+        "read other spellings with parseTime(text, format)"
+    )
+
+
+def day(value: Any) -> str:
+    parsed = _parse_time(value)
+    if parsed.time() != time():
+        raise ValueError("has a time of day, which would be lost; write it with formatTime(time, '%Y-%m-%d')")
+    return parsed.date().isoformat()
+
+
+def moment(value: Any) -> str:
+    """A time with an offset becomes UTC, marked with Z. One with none stays as it is."""
+    parsed = _parse_time(value)
+    if parsed.tzinfo is None:
+        return parsed.isoformat()
+    try:
+        return parsed.astimezone(UTC).replace(tzinfo=None).isoformat() + "Z"
+    except OverflowError:
+        raise ValueError("lies outside the years 1 to 9999") from None
+
+
+def _time_of_day(value: Any) -> str:
+    if not _TIME_OF_DAY.fullmatch(written := text(value).strip()):
+        raise ValueError("is not a time of day such as 09:30:00")
+    return written
+
+
+def _json(value: Any) -> str:
+    """Text that holds an object or a list, as a CSV cell may, is taken as that; other text as a string."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(JsonError):
+            value = loads(value)
+    return dumps(value).decode()
+
+
+def _binary(value: Any) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    try:
+        return binascii.a2b_base64(value, strict_mode=True)
+    except (TypeError, ValueError):
+        raise ValueError("is not base64 text, which a binary column takes") from None
+
+
+TEXT = Kind(text, blank_is_null=False)
+OTHER = Kind(text)  # a UUID, an enum, an address: the database reads the text
+INTEGER = Kind(integer, "-?[0-9]{1,18}+")
+NUMBER = Kind(number, r"-?[0-9]++(?:\.[0-9]++)?+")
+BOOLEAN = Kind(boolean, "[01]")
+DAY = Kind(day, _DAY)
+MOMENT = Kind(moment, _MOMENT)
+MOMENT_UNMARKED = Kind(lambda value: moment(value).removesuffix("Z"), _MOMENT, drop="Z")
+TIME_OF_DAY = Kind(_time_of_day)
+JSON = Kind(_json)
+BINARY = Kind(_binary)

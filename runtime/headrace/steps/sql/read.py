@@ -1,0 +1,65 @@
+from contextlib import aclosing
+from typing import Any
+
+from headrace.spec.steps import sql
+from headrace.steps.base import Chunks, Input
+from headrace.steps.chunk import Chunk
+from headrace.steps.context import Context, Scope
+from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.sql.address import resolve
+from headrace.steps.sql.base import QueryStep
+from headrace.steps.sql.cursor import Reading
+from headrace.steps.sql.position import Position
+from headrace.steps.sql.session import Values, as_json, safe_to_repeat
+
+
+class ReadSql(QueryStep[sql.ReadSql], Input[sql.ReadSql]):
+    async def read(self, message: Any, scope: Scope, context: Context) -> Chunks:
+        values = self._parameters.evaluate(message, scope)
+        if self.spec.cursor:
+            _only_once(context)
+
+        async def start() -> tuple[Chunks, Chunk | None]:
+            chunks = self._chunks(values, context)
+            with safe_to_repeat():
+                return chunks, await anext(chunks, None)
+
+        # Once rows have gone on, a new attempt would repeat them: from there an outage fails the run.
+        first = None
+        try:
+            chunks, first = await context.retry(start)
+            async with aclosing(chunks):
+                if first is not None:
+                    yield first
+                async for chunk in chunks:
+                    yield chunk
+        except BadMessage as error:
+            if first is None and "message" in self._parameters.uses and not self.spec.cursor:
+                raise
+            raise StepError(str(error), summary="the query met a value that it cannot handle") from None
+
+    async def _chunks(self, values: Values, context: Context) -> Chunks:
+        address = resolve(self.spec.url, context)
+        query = self._query(address)
+        async with self._pool.session(address) as session:
+            if not self.spec.cursor:
+                async with aclosing(session.stream(query, values)) as chunks:
+                    async for found in chunks:
+                        yield Chunk(found.messages())
+                return
+            start = Position.load(await context.load_state(), self.spec.cursor)
+            reading = Reading(self.spec, session, query, values, start)
+            async with aclosing(reading.messages()) as new:
+                async for messages in new:
+                    if messages:
+                        yield Chunk(messages)
+            context.save_state(as_json(reading.end))
+
+
+def _only_once(context: Context) -> None:
+    reads: list[None] = context.local(list)
+    if reads:
+        raise StepError.plain(
+            "a `cursor` is one position, but the step took a second message; remove `from` or `cursor`"
+        )
+    reads.append(None)

@@ -1,0 +1,182 @@
+"""SQLite, through aiosqlite, which keeps each connection in a thread."""
+
+import re
+import sqlite3
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self
+
+import aiosqlite
+
+from headrace.spec.query import Query
+from headrace.steps.chunk import CHUNK_SIZE
+from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.sql import kinds, session
+from headrace.steps.sql.address import Address
+from headrace.steps.sql.kinds import Kind
+from headrace.steps.sql.session import Conflict, Found, Session, Values
+from headrace.steps.sql.table import Column, Rows, Table
+
+_LOCK_WAIT_SECONDS = 5
+_BAD_VALUE = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
+_TRY_LATER = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
+_INTEGERS = range(-(2**63), 2**63)
+
+
+def _integer(value: Any) -> int:
+    if (whole := kinds.integer(value)) not in _INTEGERS:
+        raise ValueError("does not fit in 64 bits")
+    return whole
+
+
+def _numeric(value: Any) -> str | float:
+    return written if (written := kinds.number(value))[-1] in "0123456789." else float(written)
+
+
+def _untyped(value: Any) -> Any:
+    """A number that SQLite's own types would change goes as text."""
+    if isinstance(value, Decimal):
+        return float(value) if Decimal(str(float(value))) == value else str(value)
+    if isinstance(value, int) and value not in _INTEGERS:
+        return str(value)
+    return value if isinstance(value, bytes) else session.simple(session.as_json(value))
+
+
+# By the first pattern found in the declared type. SQLite itself would store anything in any column.
+_KINDS = {
+    "INT": Kind(_integer, kinds.INTEGER.plain),
+    "CHAR|CLOB|TEXT": kinds.TEXT,
+    "BLOB": kinds.BINARY,
+    "REAL|FLOA|DOUB": Kind(lambda value: float(kinds.number(value))),
+    "NUM|DEC": Kind(_numeric, kinds.NUMBER.plain),
+    "BOOL": kinds.BOOLEAN,
+    "DATETIME|TIMESTAMP": Kind(kinds.moment),
+    "DATE": Kind(kinds.day),
+    "JSON": kinds.JSON,
+    "": Kind(_untyped, blank_is_null=False),
+}
+
+
+class Driver(Session):
+    begin = "BEGIN IMMEDIATE"
+
+    def __init__(self, connection: aiosqlite.Connection, file: Path) -> None:
+        self._connection = connection
+        self._file = file
+        self._opened = file.stat()
+
+    @classmethod
+    async def open(cls, address: Address) -> Self:
+        file = address.file
+        assert file is not None
+        needed = file.parent if address.create else file
+        if not needed.exists():
+            raise StepError.plain(f"there is no {needed}; create it, or correct the address")
+        with _translated():
+            connection = await aiosqlite.connect(file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+            await connection.set_authorizer(_stay_in_the_file)
+            await connection.execute("PRAGMA foreign_keys = ON")
+        return cls(connection, file)
+
+    async def close(self) -> None:
+        await self._connection.interrupt()
+        await self._connection.close()
+
+    @property
+    def alive(self) -> bool:
+        """False once another file has taken this one's place."""
+        return self._file.exists() and self._file.stat().st_ino == self._opened.st_ino
+
+    def as_time(self, column: str) -> str:
+        return f"strftime('%Y-%m-%dT%H:%M:%f', {column})"
+
+    async def command(self, sql: str) -> None:
+        with _translated():
+            await self._connection.execute_fetchall(sql)
+
+    async def execute(self, query: Query, values: Values, limit: int) -> Found:
+        with _translated():
+            async with self._connection.execute(*_bind(query, values)) as cursor:
+                return _found(cursor, await cursor.fetchmany(limit))
+
+    async def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
+        """Reads from a copy in a temporary file: an open read would lock out the flow's own writes."""
+        if not query.reads_only:
+            raise session.failure("the query is no SELECT", "SQLITE_READONLY", session.WriteRefused)
+        sql, arguments = _bind(query, values)
+        with _translated():
+            await self._connection.execute(f"CREATE TEMP TABLE headrace_rows AS {sql}", arguments)
+            async with self._connection.execute("SELECT * FROM temp.headrace_rows") as cursor:
+                while rows := await cursor.fetchmany(CHUNK_SIZE):
+                    yield _found(cursor, rows)
+            await self._connection.execute("DROP TABLE temp.headrace_rows")
+
+    async def describe(self, table: str) -> Table:
+        name = session.name_parts(table)[-1]
+        fetch = self._connection.execute_fetchall
+        with _translated():
+            columns = list(await fetch("SELECT name, type, pk, hidden FROM pragma_table_xinfo(?)", [name]))
+            indexed = await fetch(
+                "SELECT i.name, c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c "
+                'WHERE i."unique" AND NOT i.partial',
+                [name],
+            )
+        if not columns:
+            raise session.no_such_table(table)
+        keys: dict[str, list[str]] = {}
+        for index, column in indexed:
+            keys.setdefault(index, []).append(column)
+        primary_key = [column for column, _, in_key, _ in columns if in_key]
+        return Table(
+            table,
+            self.quote(name),
+            {
+                each: Column(each, _kind(type), type, generated=hidden > 1)
+                for each, type, _, hidden in columns
+            },
+            primary_key,
+            unique_keys=[primary_key, *keys.values()],
+        )
+
+    async def insert(self, table: Table, rows: Rows, conflict: Conflict | None) -> int:
+        marks = ", ".join("?" * len(rows.columns))
+        statement = f"INSERT OR ABORT INTO {table.quoted} ({self.listed(rows.names)}) VALUES ({marks})"
+        with _translated():
+            cursor = await self._connection.executemany(
+                f"{statement} {self.on_conflict(rows, conflict)}", rows.tuples()
+            )
+        return cursor.rowcount
+
+
+def _stay_in_the_file(action: int, file: str | None, *_: str | None) -> int:
+    """ATTACH and VACUUM INTO would reach files outside the queue's volumes. Plain VACUUM attaches ''."""
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH and file != "" else sqlite3.SQLITE_OK
+
+
+def _kind(type: str) -> Kind:
+    return next(kind for pattern, kind in _KINDS.items() if re.search(pattern, type.upper()))
+
+
+def _bind(query: Query, values: Values) -> tuple[str, list[Any]]:
+    return query.render(lambda _: "?"), [_untyped(values[name]) for name in query.names]
+
+
+def _found(cursor: aiosqlite.Cursor, rows: Any) -> Found:
+    return Found([name for name, *_ in cursor.description or ()], rows)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code in _BAD_VALUE:
+            raise BadMessage(str(error)) from None
+        if code in _TRY_LATER:
+            raise session.outage(error) from None
+        raise session.failure(str(error), getattr(error, "sqlite_errorname", "SQLITE_ERROR")) from None
+    except UnicodeError as error:
+        raise BadMessage(str(error)) from None

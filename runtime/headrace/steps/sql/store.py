@@ -1,0 +1,73 @@
+"""Stores a chunk of messages in one transaction, leaving out the rows that the database refuses."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.sql.session import Conflict, Session, safe_to_repeat
+from headrace.steps.sql.table import Problems, Rows, Table
+
+
+@dataclass
+class Stored:
+    problems: Problems = field(default_factory=dict)
+    ignored: int = 0  # rows that were not new
+
+
+async def store(session: Session, table: Table, conflict: Conflict | None, messages: list[Any]) -> Stored:
+    """Nothing is reported until the commit, so an outage can make no bad message."""
+    stored = Stored()
+    batches = list(table.rows(messages, stored.problems))
+    writer = _Writer(session, table, conflict)
+    # A commit that got no answer may have happened. To repeat it is harmless only where keys catch the rows.
+    keyed = conflict is not None and all(set(conflict.key) <= set(rows.names) for rows in batches)
+    with safe_to_repeat(keyed or table.can_roll_back):
+        new = await writer.write(batches)
+    with safe_to_repeat(keyed):
+        await writer.commit()
+        for row, error in writer.refused:
+            stored.problems[row.indexes[0]] = await session.column_at_fault(row) or error
+    stored.ignored = sum(map(len, batches)) - len(writer.refused) - new
+    return stored
+
+
+class _Writer:
+    def __init__(self, session: Session, table: Table, conflict: Conflict | None) -> None:
+        self._session = session
+        self._table = table
+        self._conflict = conflict
+        self.refused: list[tuple[Rows, str]] = []
+
+    async def write(self, batches: list[Rows]) -> int:
+        """Returns how many rows were new."""
+        session = self._session
+        await session.command(session.begin)
+        if not self._table.can_roll_back:
+            return sum([await self._sift(rows.pick([n])) for rows in batches for n in range(len(rows))])
+        try:
+            return sum([await session.load(self._table, rows, self._conflict) for rows in batches])
+        except BadMessage:
+            await session.command("ROLLBACK")
+        await session.command(session.begin)
+        return sum([await self._sift(rows) for rows in batches])
+
+    async def _sift(self, rows: Rows) -> int:
+        """Halves the rows until those that are refused stand alone."""
+        await self._session.command("SAVEPOINT headrace")
+        try:
+            new = await self._session.insert(self._table, rows, self._conflict)
+        except BadMessage as error:
+            await self._session.command("ROLLBACK TO SAVEPOINT headrace")
+            await self._session.command("RELEASE SAVEPOINT headrace")
+            if len(rows) > 1:
+                return sum([await self._sift(half) for half in rows.halves()])
+            self.refused.append((rows, str(error)))
+            return 0
+        await self._session.command("RELEASE SAVEPOINT headrace")
+        return new
+
+    async def commit(self) -> None:
+        try:
+            await self._session.command("COMMIT")
+        except BadMessage as error:
+            raise StepError(str(error), summary="a deferred constraint refused the rows") from None

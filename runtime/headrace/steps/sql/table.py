@@ -1,0 +1,128 @@
+"""A table as its database describes it, and the rows that messages make for it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from headrace.steps.errors import StepError
+from headrace.steps.sql.kinds import Kind
+
+Problems = dict[int, str]  # why a message is bad, by its index in the chunk
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    type: str  # as declared
+    cast: str = ""  # PostgreSQL: the type with no length, to which text can be cast without cutting it
+    generated: bool = False
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows that set the same columns, held column by column."""
+
+    columns: list[Column]
+    values: list[list[Any]]
+    indexes: Sequence[int]  # of their messages
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def tuples(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self.values, strict=True))
+
+    def pick(self, places: Sequence[int]) -> "Rows":
+        values = [[column[place] for place in places] for column in self.values]
+        return Rows(self.columns, values, [self.indexes[place] for place in places])
+
+    def halves(self) -> tuple["Rows", "Rows"]:
+        middle = len(self) // 2
+        return self.pick(range(middle)), self.pick(range(middle, len(self)))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # as the flow has it
+    quoted: str
+    columns: dict[str, Column]
+    primary_key: list[str]
+    unique_keys: list[list[str]]  # the primary key among them
+    can_roll_back: bool = True
+    can_copy: bool = False
+
+    def column(self, name: str) -> Column | None:
+        """By its exact name, or else whatever the case, as in SQL."""
+        alike = (column for column in self.columns.values() if column.name.lower() == name.lower())
+        return self.columns.get(name) or next(alike, None)
+
+    def key(self, wanted: list[str]) -> list[str]:
+        names = [column.name if (column := self.column(name)) else name for name in wanted]
+        if names and set(names) not in map(set, self.unique_keys):
+            raise StepError.plain(
+                f"the table {self.name!r} has no primary key or unique index on ({', '.join(wanted)}); "
+                "create one, or change `key`"
+            )
+        return names or self.primary_key
+
+    def rows(self, messages: list[Any], problems: Problems) -> Iterator[Rows]:
+        """Keeps the messages' order. Those that make no row are entered in `problems`."""
+        start = 0
+        for alike in _runs_of_same_fields(messages):
+            indexes = range(start, start + len(alike))
+            start = indexes.stop
+            try:
+                fields = self._columns_for(alike[0])
+            except ValueError as error:
+                problems.update(dict.fromkeys(indexes, str(error)))
+            else:
+                if rows := _convert(alike, fields, indexes, problems):
+                    yield rows
+
+    def _columns_for(self, message: Any) -> dict[str, Column]:
+        if not isinstance(message, dict):
+            raise ValueError(
+                "a row must be an object; take a list apart with `split`, or make one with `map`"
+            )
+        found: dict[str, Column] = {}
+        for field in message:
+            column = self.column(str(field))
+            if column is None:
+                raise ValueError(
+                    f"the table {self.name!r} has no column {field!r}, only {', '.join(self.columns)}; "
+                    "choose the fields with `map`"
+                )
+            if column in found.values():
+                raise ValueError(f"two fields name the column {column.name!r}; remove one with `set`")
+            if not column.generated:
+                found[field] = column
+        if not found:
+            raise ValueError(f"the message has no field to write to the table {self.name!r}")
+        return found
+
+
+def _runs_of_same_fields(messages: list[Any]) -> Iterator[list[Any]]:
+    if set(map(type, messages)) == {dict} and set(map(len, messages)) == {len(set().union(*messages))}:
+        yield messages
+        return
+    for _, alike in groupby(messages, lambda message: message.keys() if isinstance(message, dict) else None):
+        yield list(alike)
+
+
+def _convert(messages: list[Any], fields: dict[str, Column], indexes: range, problems: Problems) -> Rows:
+    values, bad = [], Problems()
+    for field, column in fields.items():
+        converted, refusals = column.kind.column(list(map(itemgetter(field), messages)))
+        values.append(converted)
+        for place, refusal in refusals.items():
+            bad.setdefault(indexes[place], f"column {column.name!r} ({column.type}): {refusal}")
+    problems.update(bad)
+    rows = Rows(list(fields.values()), values, indexes)
+    return rows.pick([place for place, index in enumerate(indexes) if index not in bad]) if bad else rows
