@@ -1,30 +1,115 @@
 """Steps that read and write files."""
 
-from typing import Literal
+import codecs
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from headrace.spec.code import Template
 from headrace.spec.names import Text
 from headrace.spec.steps.base import Connected
 
+Format = Literal["csv", "json", "jsonl", "xlsx"]
+
+UNKNOWN_FORMAT = "the extension names no format; set `format` to csv, json, jsonl or xlsx"
+
+_EXTENSIONS: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".xlsx": "xlsx",
+}
+_ONLY_FOR = {"delimiter": ["csv"], "sheet": ["xlsx"], "header_row": ["csv", "xlsx"]}
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is no text encoding; try utf-8, cp1252, iso-8859-15 or utf-16") from None
+    return name
+
+
+def _check_delimiter(delimiter: str) -> str:
+    if delimiter in '"\r\n':
+        raise ValueError("a quote or a line break cannot separate cells")
+    return delimiter
+
+
+def _check_distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError("a column is named twice")
+    return names
+
+
+Columns = Annotated[list[Text], Field(min_length=1, max_length=16_384), AfterValidator(_check_distinct)]
+
 
 class FileStep(Connected):
-    format: Literal["csv", "json", "jsonl", "xlsx"] | None = Field(
-        None, description="By default, what the extension says."
+    at_least_one_of = ("path", "connection")
+
+    path: Template | None = None
+    format: Format | None = Field(
+        None, description="By default what the extension says: .csv, .tsv, .json, .jsonl, .ndjson or .xlsx."
     )
-    delimiter: str | None = Field(None, min_length=1, max_length=1, description="What separates CSV cells.")
-    encoding: Text | None = Field(None, description="The text encoding, if not UTF-8.", examples=["cp1252"])
-    sheet: Text | None = Field(None, description="The xlsx sheet, if not the first.")
+    delimiter: Annotated[str, Field(min_length=1, max_length=1), AfterValidator(_check_delimiter)] | None = (
+        Field(
+            None,
+            description="What separates CSV cells. By default found when reading, and a comma when writing.",
+            examples=[";"],
+        )
+    )
+    encoding: Annotated[Text, AfterValidator(_check_encoding)] = Field(
+        "utf-8", description="The text encoding.", examples=["cp1252"]
+    )
+    sheet: Text | None = Field(None, description="The name of the xlsx sheet. By default the first.")
+
+    def format_of(self, path: str) -> Format | None:
+        return self.format or _EXTENSIONS.get(PurePosixPath(path).suffix.lower())
+
+    @property
+    def known_format(self) -> Format | None:
+        """The format, unless it depends on a glob, a template or the connection."""
+        return self.format_of(self.path or "")
+
+    @model_validator(mode="after")
+    def _check_path(self) -> Self:
+        if self.path and not self.known_format and not re.search(r"[*?\]}][^./]*$", self.path):
+            raise ValueError(UNKNOWN_FORMAT)
+        return self
+
+    def doubts(self) -> list[str]:
+        return [
+            f"`{to_camel(name)}` has no effect on {self.known_format} files"
+            for name, formats in _ONLY_FOR.items()
+            if getattr(self, name, None) and self.known_format not in (None, *formats)
+        ]
 
 
 class ReadFile(FileStep):
-    """Emits the rows of files. CSV cells stay text; xlsx dates and times become ISO 8601 text."""
+    """Emits the rows of files. CSV cells stay text; xlsx dates and times become ISO 8601 text.
+
+    A remote file is first copied to the pod's /tmp. An xlsx sheet is held in memory; other formats are not.
+    """
 
     role = "input"
 
-    path: Template = Field(description="A path or glob, local or s3:// or sftp://.", examples=["/data/*.csv"])
-    header_row: int | None = Field(None, ge=1, description="The row that names the columns, counted from 1.")
+    path: Template | None = Field(
+        None,
+        description="A path or glob: local, s3:// or sftp://, or what follows the connection's address.",
+        examples=["/data/*.csv"],
+    )
+    header_row: int | None = Field(
+        None,
+        ge=1,
+        description="The line that names the columns, from 1. By default the first that is not empty.",
+    )
+    columns: Columns | None = Field(None, description="Names for the columns of a table that has no header.")
     only_new: bool = Field(
         False, description="Skip a file whose path, size and modification time a completed run has seen."
     )
@@ -35,10 +120,30 @@ class ReadFile(FileStep):
 
 
 class WriteFile(FileStep):
-    """Writes messages to a file, which appears whole or not at all."""
+    """Writes messages to a file, which appears whole once every step has succeeded, in place of an older one.
+
+    Until then it lies in the pod's /tmp. A path that reads `message` spreads them over up to 10,000 files.
+    """
 
     role = "output"
 
-    path: Template = Field(description="A path, local or s3:// or sftp://.", examples=["/data/out.csv"])
-    columns: list[str] | None = Field(None, description="The fields to write, in order.")
-    escape_formulas: bool = Field(True, description="Keep text that a spreadsheet would run from running.")
+    path: Template | None = Field(
+        None,
+        description="A path: local, s3:// or sftp://, or what follows the connection's address.",
+        examples=["/data/out.csv"],
+    )
+    columns: Columns | None = Field(
+        None, description="The fields to write, in order. By default all that occur."
+    )
+    escape_formulas: bool = Field(
+        True, description="In CSV, put ' before text that a spreadsheet would run as a formula."
+    )
+    write_empty: bool = Field(False, description="Write the file even if no message arrives.")
+
+    @model_validator(mode="after")
+    def _check_writable(self) -> Self:
+        if self.sheet and not re.fullmatch(r"(?!')[^][:*?/\\]{1,31}(?<!')", self.sheet):
+            raise ValueError("a sheet's name has up to 31 characters, none of []:*?/\\ and no ' at an end")
+        if self.known_format in ("json", "jsonl") and codecs.lookup(self.encoding).name != "utf-8":
+            raise ValueError("JSON is written in UTF-8; remove `encoding`")
+        return self

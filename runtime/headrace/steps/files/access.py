@@ -1,0 +1,127 @@
+"""How a step reaches its files during one run."""
+
+import glob
+import posixpath
+import re
+import shutil
+import tempfile
+from asyncio import to_thread
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from headrace.steps.connection import Connection, secrets_in
+from headrace.steps.context import Context
+from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.files.formats.rows import FormatError
+from headrace.steps.files.places.place import Place, StillChanging
+from headrace.steps.files.places.volume import Volume
+
+T = TypeVar("T")
+
+# Not urlsplit: in a path, ? is a wildcard, and # and % are parts of names.
+_ADDRESS = re.compile(r"(?P<server>[A-Za-z][\w+]*://[^/]*)(?P<path>.*)", re.DOTALL)
+
+
+class Location(NamedTuple):
+    place: Place
+    path: str
+
+
+class Access:
+    """Opens each place once, and closes it and removes the scratch files when the run ends."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._places: dict[str, Place] = {}
+        self._numbers = count()
+
+    def locate(self, written: str, *, is_glob: bool = False) -> Location:
+        """Where a step's `path` leads, given its connection."""
+        for secret in secrets_in(written):
+            self._context.conceal(secret)
+        connection = self._context.connection()
+        server, path = _resolve(written, connection, is_glob)
+        if server not in self._places:
+            with explained(path):
+                self._places[server] = self._open(server, connection.values if connection else {})
+            self._context.cleanup.push_async_callback(self._places[server].close)
+        return Location(self._places[server], path)
+
+    async def attempt(self, path: str, call: Callable[[], Awaitable[T]]) -> T:
+        """Awaits a call on a place, again after an outage as far as the step's `retry` allows."""
+
+        async def once() -> T:
+            with explained(path):
+                return await call()
+
+        return await self._context.retry(once)
+
+    def scratch_file(self) -> Path:
+        return self._scratch / str(next(self._numbers))
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="headrace-")
+        self._context.cleanup.push_async_callback(to_thread, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+    def _open(self, server: str, secret: Mapping[str, str]) -> Place:
+        try:
+            url = urlsplit(server)
+            host, port = url.hostname, url.port
+        except ValueError:
+            raise OSError("the host or the port of the address is malformed") from None
+        if url.scheme in ("", "file") and not host:
+            return Volume(self._context.roots)
+        if url.scheme == "s3" and host:
+            from headrace.steps.files.places.s3 import Bucket
+
+            return Bucket(url.netloc, secret)
+        if url.scheme == "sftp" and host:
+            from headrace.steps.files.places.sftp import SftpServer
+
+            login = {"username": url.username, "password": url.password}
+            return SftpServer(
+                host, port or 22, {key: unquote(part) for key, part in login.items() if part} | {**secret}
+            )
+        raise OSError("write a local path, s3://BUCKET/KEY or sftp://HOST/PATH; for HTTP there is `readHttp`")
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Turns the errors of places and formats into a run's. A path may hold data, so the summary has none."""
+    try:
+        yield
+    except (OSError, FormatError) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "timed out"
+        kind = Transient if isinstance(error, ConnectionError | TimeoutError | StillChanging) else StepError
+        raise kind(f"{path}: {cause}", summary=cause) from None
+
+
+def _resolve(written: str, connection: Connection | None, is_glob: bool) -> tuple[str, str]:
+    """The server, empty for a local file, and the path on it."""
+    server, path = _split(written)
+    if connection and server and connection.url:
+        connection.address(written)  # Refuses another host than the Secret's.
+    elif connection and not server:
+        if ".." in path.split("/"):
+            raise BadMessage(f"{path!r} climbs out of the `url` of the Secret {connection.name!r}")
+        server, base = _split(connection.require("url"))
+        base = unquote(base)
+        path = f"{glob.escape(base) if is_glob else base}/{path}" if path else base
+    if path.endswith("/") or not path:
+        raise BadMessage(f"the path {path!r} names no file; end it in a file's name, or in a pattern to read")
+    path = re.sub("^/+", "/", posixpath.normpath(path))
+    if server.lower().startswith("s3:"):
+        return server, path.removeprefix("/")
+    return server, path.removeprefix("/~/") if server else path
+
+
+def _split(address: str) -> tuple[str, str]:
+    found = _ADDRESS.fullmatch(address)
+    return (found["server"], found["path"]) if found else ("", address)

@@ -1,0 +1,140 @@
+"""The files that one `writeFile` builds in one run, and their way to their places."""
+
+import os
+import posixpath
+from asyncio import timeout, to_thread
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from headrace.spec.steps import files as spec
+from headrace.steps.context import Attachment, Context
+from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.files.access import Access, Location, explained
+from headrace.steps.files.formats.rows import Writer
+from headrace.steps.files.formats.write_csv import CsvWriter
+from headrace.steps.files.formats.write_json import JsonLinesWriter, JsonWriter
+from headrace.steps.files.places.place import draft_name
+
+MAX_FILES = 10_000
+MAX_ATTACHED = 10 << 20
+
+_MAX_NAME = 255  # bytes, on most file systems
+_TIDYING_TIME = 10  # seconds
+
+
+class Output:
+    """One file in the making."""
+
+    def __init__(self, location: Location, local: Path, writer: Writer) -> None:
+        self.place, self.path = location
+        self.local = local
+        self.writer = writer
+        self.draft = draft_name()
+        self.count = 0
+
+    def add(self, messages: list[Any]) -> dict[int, str]:
+        with explained(self.path):
+            misfits = self.writer.add(messages)
+        self.count += len(messages) - len(misfits)
+        return misfits
+
+
+class Delivery:
+    def __init__(self, settings: spec.WriteFile, context: Context) -> None:
+        self._settings = settings
+        self._context = context
+        self._access = Access(context)
+        self._by_spelling: dict[str, Output] = {}
+        self._outputs: dict[Location, Output] = {}
+        self._staged: list[Output] = []
+        context.on_success(self._stage)
+
+    def output(self, path: str) -> Output:
+        """The file for a rendered `path`. Spellings of one path, such as a//b and a/b, share it."""
+        if path not in self._by_spelling:
+            if len(self._by_spelling) == MAX_FILES:
+                raise StepError.plain(f"the `path` gives more than {MAX_FILES:,} files in one run; use fewer")
+            location = self._access.locate(path)
+            if location not in self._outputs:
+                self._outputs[location] = self._start(location)
+            self._by_spelling[path] = self._outputs[location]
+        return self._by_spelling[path]
+
+    def _start(self, location: Location) -> Output:
+        if any(len(os.fsencode(name)) > _MAX_NAME for name in location.path.split("/")):
+            raise BadMessage(f"a name in the path is longer than {_MAX_NAME} bytes; shorten it")
+        with explained(location.path):
+            local = self._access.scratch_file()
+            return Output(location, local, _writer(self._settings, location.path, local))
+
+    async def _stage(self) -> None:
+        self._context.cleanup.push_async_callback(self._discard)
+        for output in self._outputs.values():
+            if not output.count and not self._settings.write_empty:
+                continue
+            with explained(output.path):
+                await to_thread(output.writer.finish)
+            if self._context.dry_run:
+                self._context.show(
+                    {"path": output.path, "messages": output.count, "bytes": output.local.stat().st_size}
+                )
+                continue
+            self._staged.append(output)
+            await self._access.attempt(
+                output.path, partial(output.place.stage, output.local, output.path, output.draft)
+            )
+        # Queued behind the other steps' staging: if one of them is refused, no file of this run has appeared.
+        self._context.on_success(self._reveal)
+
+    async def _reveal(self) -> None:
+        room = MAX_ATTACHED
+        while self._staged:
+            output = self._staged[0]
+            await self._access.attempt(
+                output.path, partial(output.place.reveal, output.local, output.path, output.draft)
+            )
+            del self._staged[0]
+            self._context.tally("files", 1)
+            if self._context.attached:
+                room -= await self._attach(output, room)
+
+    async def _attach(self, output: Output, room: int) -> int:
+        size = output.local.stat().st_size
+        if size > room:
+            self._context.log(f"{output.path} is not attached: a step may attach {MAX_ATTACHED >> 20} MiB")
+            return 0
+        self._context.attach(
+            Attachment(posixpath.basename(output.path), await to_thread(output.local.read_bytes))
+        )
+        return size
+
+    async def _discard(self) -> None:
+        """The run has its error already. A draft that cannot be removed stays hidden, and does no harm."""
+        with suppress(TimeoutError):
+            async with timeout(_TIDYING_TIME):
+                for output in self._staged:
+                    with suppress(OSError, StepError):
+                        await output.place.discard(output.path, output.draft)
+
+
+def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:
+    match settings.format_of(name):
+        case "csv":
+            return CsvWriter(
+                local,
+                columns=settings.columns,
+                delimiter=settings.delimiter or ("\t" if name.lower().endswith(".tsv") else ","),
+                encoding=settings.encoding,
+                escape_formulas=settings.escape_formulas,
+            )
+        case "json":
+            return JsonWriter(local, columns=settings.columns)
+        case "jsonl":
+            return JsonLinesWriter(local, columns=settings.columns)
+        case "xlsx":
+            from headrace.steps.files.formats.write_xlsx import XlsxWriter
+
+            return XlsxWriter(local, columns=settings.columns, sheet=settings.sheet)
+    raise BadMessage(f"{name}: {spec.UNKNOWN_FORMAT}")

@@ -1,0 +1,1 @@
+"""Each format reads a local file into chunks of messages, or builds one from them."""

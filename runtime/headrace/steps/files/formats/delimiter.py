@@ -1,0 +1,49 @@
+"""Finding which character separates the cells of a CSV file."""
+
+import csv
+import io
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from headrace.steps.files.formats.header import SAMPLE_ROWS, is_value
+from headrace.steps.files.formats.rows import FormatError
+
+CANDIDATES = ",;\t|"
+
+_MARKS = frozenset(CANDIDATES + '"')
+
+
+class _Fit(NamedTuple):
+    """How well a candidate explains the first rows. More is better."""
+
+    regularity: float
+    width: int
+
+
+def find_delimiter(sample: str, *, starts_with_header: bool) -> str:
+    """The candidate that makes the most regular table. A file with none has one column."""
+    fits = {each: fit for each in CANDIDATES if (fit := _fit(_first_rows(sample, each), starts_with_header))}
+    winners = [candidate for candidate, fit in fits.items() if fit == max(fits.values())]
+    if len(winners) > 1:
+        either = " or ".join(map(repr, winners))
+        raise FormatError(f"the cells could be separated by {either}; set `delimiter`")
+    return winners[0] if winners else ","
+
+
+def _first_rows(sample: str, delimiter: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return list(islice((row for row in rows if "".join(row).strip(CANDIDATES + '" ')), SAMPLE_ROWS))
+
+
+def _fit(rows: list[list[str]], starts_with_header: bool) -> _Fit | None:
+    widths = [len(row) for row in rows]
+    split = Counter(width for width in widths if width > 1)
+    if not split or (widths[0] == 1 and (starts_with_header or split.total() * 2 <= len(rows))):
+        return None
+    width = widths[0] if starts_with_header else split.most_common(1)[0][0]
+    titles = widths.index(width)
+    ragged = len(rows) - titles - split[width]
+    # Split at the wrong character, the would-be header holds parts of numbers, or other cells' marks.
+    odd_header = any(is_value(cell) or not _MARKS.isdisjoint(cell) for cell in rows[titles])
+    return _Fit(-(titles / 4 + ragged + 3 * odd_header), width)

@@ -1,0 +1,51 @@
+"""Reading a text file in bounded pieces."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from headrace.steps.files.formats.rows import FormatError
+
+BLOCK = 1 << 16
+MAX_RECORD = 32 << 20
+BYTE_ORDER_MARK = "\ufeff"
+TOO_LONG = f"is longer than {MAX_RECORD >> 20} MiB"
+
+
+@contextmanager
+def open_text(path: Path, encoding: str, *, newline: str | None = None) -> Iterator[TextIO]:
+    with path.open(encoding=encoding, newline=newline) as stream:
+        try:
+            if stream.read(1) != BYTE_ORDER_MARK:
+                stream.seek(0)
+            yield stream
+        except UnicodeError:
+            raise FormatError(
+                f"line {_first_undecodable_line(path, encoding)} is not {encoding} text; set `encoding` to "
+                "the one the file was saved in, such as cp1252 (Windows, western) or utf-16"
+            ) from None
+
+
+def read_line(stream: TextIO) -> str:
+    line = stream.readline(MAX_RECORD)
+    if len(line) == MAX_RECORD:
+        raise FormatError(f"a line {TOO_LONG}; check `format`")
+    return line
+
+
+def read_block(stream: TextIO) -> str:
+    """The next whole lines, about BLOCK characters of them; empty at the end of the file."""
+    return stream.read(BLOCK) + read_line(stream)
+
+
+def _first_undecodable_line(path: Path, encoding: str) -> int:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    with path.open("rb") as file:
+        while piece := file.readline(BLOCK):
+            try:
+                line += decoder.decode(piece).count("\n")
+            except UnicodeError:
+                break
+    return line

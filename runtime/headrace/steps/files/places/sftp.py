@@ -1,0 +1,152 @@
+"""Files on an SFTP server, which must show a host key that the connection knows."""
+
+import os
+import posixpath
+import socket
+import stat
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import asyncssh
+
+from headrace.steps.files.places.place import Entry, beside
+
+_KEYSCAN = "check the output of `ssh-keyscan -p PORT HOST` with the server's owner, and put it there"
+
+
+class SftpServer:
+    """Connects at first use, and again after a connection is lost."""
+
+    def __init__(self, host: str, port: int, secret: Mapping[str, str]) -> None:
+        self._host, self._port, self._secret = host, port, secret
+        self._connection: asyncssh.SSHClientConnection | None = None
+        self._client: asyncssh.SFTPClient | None = None
+
+    async def stat(self, path: str) -> Entry:
+        async with self._session() as sftp:
+            return _entry(path, await sftp.stat(path))
+
+    async def entries(self, folder: str) -> list[Entry]:
+        entries = []
+        async with self._session() as sftp:
+            for child in await sftp.readdir(folder or "."):
+                name = os.fsdecode(child.filename)
+                if name in (".", "..") or "/" in name:
+                    continue
+                path, is_link = posixpath.join(folder, name), stat.S_ISLNK(child.attrs.permissions or 0)
+                with suppress(asyncssh.SFTPNoSuchFile):  # A dangling link.
+                    entries.append(_entry(path, await sftp.stat(path) if is_link else child.attrs))
+        return entries
+
+    async def fetch(self, path: str, scratch: Path) -> Path:
+        async with self._session() as sftp:
+            await sftp.get(path, scratch, follow_symlinks=True, sparse=False, max_requests=32)
+        return scratch
+
+    async def stage(self, local: Path, path: str, draft: str) -> None:
+        async with self._session() as sftp:
+            if await sftp.isdir(path):
+                raise IsADirectoryError("it is a folder; name a file")
+            folder = posixpath.dirname(path)
+            if folder and not await sftp.isdir(folder):
+                await sftp.makedirs(folder, exist_ok=True)
+            await sftp.put(local, beside(path, draft), sparse=False, max_requests=32)
+
+    async def reveal(self, local: Path, path: str, draft: str) -> None:
+        staged = beside(path, draft)
+        async with self._session() as sftp:
+            if not await sftp.exists(staged):  # The reply to an earlier try was lost.
+                await self.stage(local, path, draft)
+            try:
+                await sftp.posix_rename(staged, path)
+            except asyncssh.SFTPOpUnsupported:
+                # The protocol's own rename replaces nothing, so here the name is missing for a moment.
+                with suppress(asyncssh.SFTPNoSuchFile):
+                    await sftp.remove(path)
+                await sftp.rename(staged, path)
+
+    async def discard(self, path: str, draft: str) -> None:
+        async with self._session() as sftp:
+            await sftp.remove(beside(path, draft))
+
+    async def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = self._client = None
+
+    @asynccontextmanager
+    async def _session(self) -> AsyncIterator[asyncssh.SFTPClient]:
+        try:
+            if not self._client or not self._connection or self._connection.is_closed():
+                self._connection = await self._connect()
+                self._client = await self._connection.start_sftp_client(path_errors="surrogateescape")
+            yield self._client
+        except asyncssh.Error as error:
+            cause = _cause_of(error)
+            if isinstance(cause, ConnectionError):
+                await self.close()
+            raise cause from None
+
+    async def _connect(self) -> asyncssh.SSHClientConnection:
+        if "username" not in self._secret:
+            raise OSError("SFTP needs a `connection` with `username`, and `password` or `privateKey`")
+        known_hosts, keys = self._known_hosts(), self._keys()
+        try:
+            # Only the connection's values count: no agent, key or configuration of the local user.
+            return await asyncssh.connect(
+                self._host,
+                self._port,
+                username=self._secret["username"],
+                password=self._secret.get("password"),
+                client_keys=keys,
+                known_hosts=known_hosts,
+                config=None,
+                agent_path=None,
+                gss_host=None,
+                x509_trusted_certs=None,
+                connect_timeout=30,
+                keepalive_interval=15,
+            )
+        except OSError as error:
+            why = "its name is unknown" if isinstance(error, socket.gaierror) else "no connection"
+            raise ConnectionError(f"the SFTP server cannot be reached: {why}") from None
+
+    def _known_hosts(self) -> asyncssh.SSHKnownHosts:
+        if "knownHosts" not in self._secret:
+            raise OSError(f"the connection has no `knownHosts` to recognise the server by; {_KEYSCAN}")
+        try:
+            return asyncssh.import_known_hosts(self._secret["knownHosts"])
+        except ValueError:
+            raise OSError(f"the connection's `knownHosts` is not in OpenSSH's format; {_KEYSCAN}") from None
+
+    def _keys(self) -> list[asyncssh.SSHKey] | None:
+        if "privateKey" not in self._secret:
+            return None
+        try:
+            return [asyncssh.import_private_key(self._secret["privateKey"])]
+        except ValueError:
+            raise OSError(
+                "the connection's `privateKey` must be an OpenSSH or PEM key with no passphrase"
+            ) from None
+
+
+def _entry(path: str, attrs: asyncssh.SFTPAttrs) -> Entry:
+    return Entry(path, stat.S_ISDIR(attrs.permissions or 0), attrs.size or 0, attrs.mtime or 0)
+
+
+def _cause_of(error: asyncssh.Error) -> OSError:
+    match error:
+        case asyncssh.HostKeyNotVerifiable():
+            return OSError(f"the server's host key is not in the connection's `knownHosts`; {_KEYSCAN}")
+        case asyncssh.PermissionDenied():
+            return PermissionError(
+                "the server refused the login; check `username`, and `password` or `privateKey`"
+            )
+        case asyncssh.SFTPNoSuchFile() | asyncssh.SFTPNoSuchPath():
+            return FileNotFoundError("no such file or folder; a path from the home folder starts with /~/")
+        case asyncssh.SFTPPermissionDenied():
+            return PermissionError("permission denied; ask the server's owner for access")
+        case asyncssh.SFTPConnectionLost() | asyncssh.SFTPNoConnection() | asyncssh.ConnectionLost():
+            return ConnectionError("the connection to the SFTP server was lost")
+    return OSError(f"the SFTP server answered: {error.reason}")

@@ -1,0 +1,84 @@
+"""Files on a pod's volumes, or with `headrace test -f` on the user's own disk."""
+
+import os
+import posixpath
+import shutil
+import stat
+from asyncio import to_thread
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from headrace.steps.files.places.place import Entry
+from headrace.steps.paths import confine
+
+
+class Volume:
+    """Works in threads, because a network volume may take any time to answer."""
+
+    def __init__(self, roots: Sequence[Path] | None) -> None:
+        self._roots = roots
+
+    async def stat(self, path: str) -> Entry:
+        return await to_thread(lambda: _entry(path, self._locate(path).stat()))
+
+    async def entries(self, folder: str) -> list[Entry]:
+        return await to_thread(self._entries, folder)
+
+    async def fetch(self, path: str, scratch: Path) -> Path:
+        return await to_thread(self._locate_file, path)
+
+    async def stage(self, local: Path, path: str, draft: str) -> None:
+        await to_thread(self._stage, local, path, draft)
+
+    async def reveal(self, local: Path, path: str, draft: str) -> None:
+        await to_thread(self._reveal, path, draft)
+
+    async def discard(self, path: str, draft: str) -> None:
+        await to_thread(lambda: self._locate(path).with_name(draft).unlink())
+
+    async def close(self) -> None:
+        """Nothing stays open."""
+
+    def _entries(self, folder: str) -> list[Entry]:
+        entries = []
+        for child in self._locate(folder).iterdir():
+            with suppress(FileNotFoundError):  # A dangling link, or removed since it was listed.
+                entries.append(_entry(posixpath.join(folder, child.name), child.stat()))
+        return entries
+
+    def _stage(self, local: Path, path: str, draft: str) -> None:
+        target = self._locate_file(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staged = target.with_name(draft)
+        staged.touch()
+        with suppress(FileNotFoundError, PermissionError):  # Some network volumes have no modes.
+            shutil.copymode(target, staged)
+        shutil.copyfile(local, staged)
+        _sync(staged)
+
+    def _reveal(self, path: str, draft: str) -> None:
+        target = self._locate(path)
+        target.with_name(draft).replace(target)
+        _sync(target.parent)  # The run is recorded next: a power cut must not take the file back.
+
+    def _locate_file(self, path: str) -> Path:
+        found = self._locate(path)
+        if found.exists() and not found.is_file():
+            raise OSError("it is a folder, a pipe or a device; name a plain file")
+        return found
+
+    def _locate(self, path: str) -> Path:
+        return confine(path, self._roots)
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    return Entry(path, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

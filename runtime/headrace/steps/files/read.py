@@ -1,0 +1,106 @@
+"""`readFile`: finds the files, fetches each, and emits its rows."""
+
+from asyncio import to_thread
+from collections.abc import Iterator
+from contextlib import aclosing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from headrace.language.template import PathTemplate
+from headrace.spec.steps import files as spec
+from headrace.steps.base import Chunks, Input
+from headrace.steps.chunk import Chunk, Origins
+from headrace.steps.context import Context, Scope
+from headrace.steps.errors import BadMessage
+from headrace.steps.files.access import Access, explained
+from headrace.steps.files.formats.read_csv import read_csv
+from headrace.steps.files.formats.read_json import read_json, read_json_lines
+from headrace.steps.files.formats.rows import FormatError, Rows
+from headrace.steps.files.places.globs import find
+from headrace.steps.files.places.place import Entry, Place, StillChanging
+from headrace.steps.files.seen import Seen
+
+
+class _Reading:
+    """One run of the step."""
+
+    def __init__(self, context: Context) -> None:
+        self.access = Access(context)
+        self.seen: Seen | None = None
+
+
+class ReadFile(Input[spec.ReadFile]):
+    def __init__(self, settings: spec.ReadFile) -> None:
+        super().__init__(settings)
+        self._path = PathTemplate(settings.path or "", glob=True)
+
+    async def read(self, message: Any, scope: Scope, context: Context) -> Chunks:
+        run = context.local(partial(_Reading, context))
+        place, pattern = run.access.locate(self._path.render(message, scope), is_glob=True)
+        files = await run.access.attempt(pattern, partial(find, place, pattern))
+        if self.spec.only_new:
+            run.seen = run.seen or Seen(await context.load_state())
+            matched, files = len(files), run.seen.keep_new(files)
+            context.tally("skipped", matched - len(files))
+        context.tally("files", len(files))
+        for listed in files:
+            scratch = run.access.scratch_file()
+            file, local = await run.access.attempt(listed.path, partial(_fetch, place, listed.path, scratch))
+            async with aclosing(self._emit(file.path, local, context)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+            if local == scratch:
+                await to_thread(scratch.unlink)
+            else:
+                with explained(file.path):  # Its rows are out, so only a new run can try again.
+                    await _check_unchanged(place, file)
+            if run.seen:
+                run.seen.add(file)
+        if run.seen and files:
+            context.save_state(run.seen.state())
+
+    async def _emit(self, name: str, local: Path, context: Context) -> Chunks:
+        with explained(name):
+            reader = self._reader(name, local)
+            while rows := await to_thread(next, reader, None):
+                for line, content, reason in rows.bad:
+                    context.reject(content, BadMessage(reason), {"file": name, "line": line})
+                yield Chunk(rows.messages, Origins(name, rows.lines))
+
+    def _reader(self, name: str, local: Path) -> Iterator[Rows]:
+        settings = self.spec
+        match settings.format_of(name):
+            case "csv":
+                return read_csv(
+                    local,
+                    encoding=settings.encoding,
+                    delimiter=settings.delimiter,
+                    header_row=settings.header_row,
+                    columns=settings.columns,
+                )
+            case "json":
+                return read_json(local, encoding=settings.encoding)
+            case "jsonl":
+                return read_json_lines(local, encoding=settings.encoding)
+            case "xlsx":
+                from headrace.steps.files.formats.read_xlsx import read_xlsx
+
+                return read_xlsx(
+                    local, sheet=settings.sheet, header_row=settings.header_row, columns=settings.columns
+                )
+        raise FormatError(spec.UNKNOWN_FORMAT)
+
+
+async def _fetch(place: Place, path: str, scratch: Path) -> tuple[Entry, Path]:
+    file = await place.stat(path)
+    local = await place.fetch(path, scratch)
+    await _check_unchanged(place, file)
+    return file, local
+
+
+async def _check_unchanged(place: Place, file: Entry) -> None:
+    if await place.stat(file.path) != file:
+        raise StillChanging(
+            "the file changed while it was read; have it uploaded under another name, then renamed"
+        )
