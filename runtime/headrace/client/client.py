@@ -12,10 +12,11 @@ import aiohttp
 import msgspec
 
 from headrace.client.errors import ApiError
-from headrace.client.transport import TIMEOUT, Query, decode, encode, fetch, stream
+from headrace.client.transport import NO_HURRY, TIMEOUT, Query, decode, encode, fetch, stream
 
 BATCH_MESSAGES = 5_000
 BATCH_BYTES = 4 << 20
+PAGE_LIMIT = 1_000  # the most jobs or records that the gateway puts in a page
 
 Json = dict[str, Any]
 Duration = str | float | timedelta  # such as "1h30m", or seconds
@@ -141,6 +142,9 @@ class Client:
         """Every queue, with its counts as they are now."""
         return list((await self._get("/queues"))["queues"])
 
+    async def queue(self, name: str) -> Json:
+        return await self._get(_path("queues", name))
+
     async def in_force(self, queue: str, generation: int) -> bool:
         """Whether the queue's workers obey this generation of its spec, or a later one."""
         return bool((await self._get(_path("queues", queue, "in-force"), generation=generation))["inForce"])
@@ -181,7 +185,7 @@ class Client:
         total, cursor = 0, None
         while True:
             done = await self._change("POST", path, ids=ids, all=all, where=where, to=to, cursor=cursor)
-            total, cursor = total + done["redriven"], done["next"]
+            total, cursor = total + int(done["redriven"]), done["next"]
             if progress:
                 progress(total)
             if cursor is None:
@@ -197,26 +201,34 @@ class Client:
         """
         return await self._get("/journal", **filters)
 
-    async def follow(self, **filters: str | None) -> AsyncIterator[Json]:
-        """Run records as they are written, with none missed over a lost connection."""
+    async def follow(self, **filters: str | int | None) -> AsyncIterator[list[Json]]:
+        """Run records as they are written, a few at a time, with none missed over a lost connection.
+
+        It takes the journal's filters, and `last`: how many earlier records to begin with.
+        """
         url, cursor, heard = f"{self._base}/journal/follow", None, time.monotonic()
         while True:
             try:
                 query = filters | {"cursor": cursor}
                 async for news in stream(self._session, url, query=query, headers=self._headers):
                     cursor, heard = news["next"], time.monotonic()
-                    for record in news["records"]:
-                        yield record
+                    if news["records"]:
+                        yield news["records"]
             except ApiError as error:
-                if not error.transient or time.monotonic() - heard > self._patience:
+                if not error.transient or time.monotonic() - heard > 2 * self._patience:
                     raise
             await asyncio.sleep(0.5)
 
-    async def wait(self, flow: str, job: str) -> Json:
-        """The record of a job's last attempt, once no other will follow."""
+    async def wait(self, flow: str, job: str, *, since: str | None = None) -> Json:
+        """The record of a started run's last attempt. `since` says how far back to look for it."""
+        path, cursor = _path("flows", flow, "result"), None
         while True:
-            if record := (await self._get(_path("flows", flow, "result"), job=job, wait="20s"))["record"]:
-                return dict(record)
+            result = await self._get(
+                path, job=job, wait="20s", since=None if cursor else since, cursor=cursor
+            )
+            if result["record"]:
+                return dict(result["record"])
+            cursor = result["next"]
 
     async def notifications(self, *, flow: str | None = None, limit: int | None = None) -> list[Json]:
         """What flows have raised, newest first."""
@@ -239,7 +251,9 @@ class Client:
     ) -> Json:
         """Runs a flow in one of its pods, past the queue, and returns the record with its messages."""
         body = encode({"input": input, "params": params or {}, "sample": sample, "dryRun": dry_run})
-        return dict(decode(await self.request("POST", _path("flows", flow, "trials"), body=body)))
+        url = self._base + _path("flows", flow, "trials")
+        answer = await fetch(self._session, "POST", url, body=body, headers=self._headers, timeout=NO_HURRY)
+        return dict(decode(answer))
 
     async def state(self, flow: str) -> Json:
         """What the flow's steps remember, by step name."""
@@ -250,6 +264,12 @@ class Client:
 
     async def reset_state(self, flow: str, step: str) -> None:
         await self.request("DELETE", _path("flows", flow, "state", step))
+
+    # Tokens
+
+    async def rotate(self, key: str, grace: str | None = None) -> None:
+        """Replaces a token in its Secret. The old one stays good for `grace`, by default an hour."""
+        await self._change("POST", "/rotate", key=key, grace=grace)
 
     # Requests
 

@@ -18,8 +18,9 @@ from headrace.client.client import Client, Json
 from headrace.client.errors import UNREACHABLE, ApiError
 from headrace.client.transport import TIMEOUT, Query, decode, encode, fetch
 
-# Each Secret that may hold a token, and the token's key. The first that the user may read counts.
-TOKENS = {"headrace-access": "manage", "headrace-view": "token"}
+ACCESS_SECRET = "headrace-access"
+VIEW_SECRET = "headrace-view"
+TOKENS = {ACCESS_SECRET: "manage", VIEW_SECRET: "view"}  # the first that the user may read counts
 TOKEN_CACHE_SECONDS = 10
 
 _GROUPS = {

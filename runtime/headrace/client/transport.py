@@ -14,6 +14,7 @@ decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
 # No total: a stream stays open for as long as it is not silent.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=90)
+NO_HURRY = aiohttp.ClientTimeout(total=None, sock_connect=10)  # for an answer that waits for a run
 
 Query = Mapping[str, Any]
 
@@ -30,11 +31,18 @@ async def fetch(
     query: Query | None = None,
     body: bytes | None = None,
     headers: Mapping[str, str] | None = None,
+    timeout: aiohttp.ClientTimeout = TIMEOUT,
 ) -> bytes:
     """The body of a 2xx answer. Anything else raises ApiError."""
     try:
         async with session.request(
-            method, url, params=_given(query), data=body, headers=headers, allow_redirects=False
+            method,
+            url,
+            params=_given(query),
+            data=body,
+            headers=headers,
+            timeout=timeout,
+            allow_redirects=False,
         ) as response:
             answer = await response.read()
     except (aiohttp.ClientError, TimeoutError) as error:

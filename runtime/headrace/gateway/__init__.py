@@ -1,0 +1,1 @@
+"""The HTTP API through which applications, the command line and the console reach jobs."""

@@ -1,0 +1,41 @@
+"""What a webhook's headers prove, and which of them a flow may see."""
+
+import base64
+import hmac
+import re
+from collections.abc import Mapping
+
+from headrace.gateway.problems import Problem
+from headrace.spec.triggers import Verify
+
+MAX_HEADERS = 16 << 10
+
+_CREDENTIAL = re.compile(r"auth|cookie|token|secret|passw|credential|signature|hmac|api-?key|jwt|session")
+
+
+def check_signature(verify: Verify, key: bytes, headers: Mapping[str, str], body: bytes) -> None:
+    given = headers.get(verify.header)
+    if given is None:
+        raise Problem(401, "BadSignature", f"there is no signature; send it in the header {verify.header}")
+    digest = hmac.digest(key, body, "sha256")
+    if verify.encoding == "Hex":
+        spellings = [digest.hex(), digest.hex().upper()]
+    else:
+        spellings = [base64.b64encode(digest).decode()]
+    sent = given.encode(errors="replace")
+    if not any(hmac.compare_digest(sent, (verify.prefix + each).encode()) for each in spellings):
+        form = f"{verify.prefix}<HMAC-SHA256 of the raw body, in {verify.encoding}>"
+        raise Problem(401, "BadSignature", f"the signature in {verify.header} is wrong; it must be {form}")
+
+
+def visible_headers(headers: Mapping[str, str], token: str, verify: Verify | None) -> dict[str, str]:
+    """The headers in lower case, without credentials. A proxy may have copied the token into any of them."""
+    signature = verify.header.lower() if verify else None
+    visible: dict[str, str] = {}
+    for spelling, value in headers.items():
+        name, text = spelling.lower(), value.encode(errors="replace").decode()
+        if name != signature and not _CREDENTIAL.search(name) and token not in text:
+            visible[name] = f"{visible[name]}, {text}" if name in visible else text
+    if sum(len(name) + len(text) for name, text in visible.items()) > MAX_HEADERS:
+        raise Problem(431, "TooLarge", f"the headers are larger than {MAX_HEADERS >> 10} KiB")
+    return visible
