@@ -1,5 +1,6 @@
 """What commands print: tables for people, JSON and YAML for scripts. Users' text stays text in all three."""
 
+import io
 import re
 import sys
 import unicodedata
@@ -12,7 +13,11 @@ from typing import Any
 import click
 import msgspec
 
+from headrace.cli.options import Options
 from headrace.language.json import dumps, loads
+
+Item = dict[str, Any]
+Columns = Callable[[Item], dict[str, object]]  # an item's cells, by header
 
 # Characters that a terminal would obey rather than show: controls, line breaks and changes of direction.
 _BEYOND_ASCII = "\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
@@ -57,9 +62,44 @@ def show(output: str, value: Any, for_people: Callable[[], object]) -> None:
     if output == "json":
         click.echo(to_json(value, indent=2))
     elif output == "yaml":
-        _print_yaml(loads(dumps(value)))
+        click.echo(to_yaml(value))
     else:
         for_people()
+
+
+def show_list(options: Options, items: list[Item], columns: Columns, *, empty: str) -> None:
+    def for_people() -> None:
+        if rows := [_row(options, item, columns) for item in items]:
+            print_table(list(rows[0]), [list(row.values()) for row in rows])
+        else:
+            note(empty)
+
+    show(options.output, items, for_people)
+
+
+class LiveList:
+    """A list that is printed as it grows: a table whose columns widen, JSON Lines, or YAML documents."""
+
+    def __init__(self, options: Options, columns: Columns) -> None:
+        self._options = options
+        self._columns = columns
+        self._widths: list[int] = []
+
+    def add(self, items: list[Item]) -> None:
+        if self._options.output == "table":
+            self._add_rows([_row(self._options, item, self._columns) for item in items])
+            return
+        for item in items:
+            click.echo(to_json(item) if self._options.output == "json" else f"---\n{to_yaml(item)}")
+
+    def _add_rows(self, rows: list[dict[str, object]]) -> None:
+        table = [list(map(_cell, row.values())) for row in rows]
+        if table:
+            self._widths = _print_rows(table if self._widths else [list(rows[0]), *table], self._widths)
+
+
+def _row(options: Options, item: Item, columns: Columns) -> dict[str, object]:
+    return {"NAMESPACE": item["namespace"]} | columns(item) if options.all_namespaces else columns(item)
 
 
 def to_json(value: Any, indent: int = -1) -> str:
@@ -67,7 +107,7 @@ def to_json(value: Any, indent: int = -1) -> str:
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def _print_yaml(value: Any) -> None:
+def to_yaml(value: Any) -> str:
     from ruamel.yaml import YAML
     from ruamel.yaml.representer import SafeRepresenter
 
@@ -88,23 +128,29 @@ def _print_yaml(value: Any) -> None:
     yaml.default_flow_style = False
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = sys.maxsize
-    yaml.dump(value, sys.stdout)
+    text = io.StringIO()
+    yaml.dump(loads(dumps(value)), text)
+    return text.getvalue().rstrip()
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns as kubectl prints them."""
-    table = [list(headers), *(list(map(cell, row)) for row in rows)]
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-    click.echo("\n".join(aligned(row, widths) for row in table))
+    _print_rows([list(headers), *(list(map(_cell, row)) for row in rows)], [])
 
 
-def cell(value: object) -> str:
+def _print_rows(table: list[list[str]], least: list[int]) -> list[int]:
+    needed = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    widths = list(map(max, needed, least or needed))
+    padded = (
+        [text + " " * (width - _width(text)) for text, width in zip(row, widths, strict=True)]
+        for row in table
+    )
+    click.echo("\n".join("   ".join(row).rstrip() for row in padded))
+    return widths
+
+
+def _cell(value: object) -> str:
     return "-" if value is None or value == "" else safe(str(value))
-
-
-def aligned(cells: Sequence[str], widths: Sequence[int]) -> str:
-    padded = (text + " " * (width - _width(text)) for text, width in zip(cells, widths, strict=True))
-    return "   ".join(padded).rstrip()
 
 
 def _width(text: str) -> int:

@@ -45,6 +45,13 @@ class Remote:
         """The namespace to list in, or None for all."""
         return None if self.options.all_namespaces else await self.namespace()
 
+    async def tenants(self) -> list[str]:
+        """The namespace to look in; with -A, each that has a Queue."""
+        if namespace := await self.scope():
+            return [namespace]
+        queues = await (await self.cluster()).items("queues", None)
+        return sorted({queue["metadata"]["namespace"] for queue in queues})
+
     async def client(self, namespace: str | None = None) -> Client:
         namespace = namespace or await self.namespace()
         if (url := os.environ.get("HEADRACE_URL")) and (token := os.environ.get("HEADRACE_TOKEN")):

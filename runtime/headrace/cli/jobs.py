@@ -1,0 +1,57 @@
+"""`headrace jobs`."""
+
+from typing import Any
+
+import click
+
+from headrace.cli.output import ago, note, progress, shorten, show_list, to_json
+from headrace.cli.remote import Remote, queue_argument, with_remote
+from headrace.client.client import PAGE_LIMIT
+
+STATES = ("waiting", "running", "delayed", "blocked", "dead")
+
+
+@click.command()
+@queue_argument
+@click.option("--state", type=click.Choice(STATES, case_sensitive=False), help="Default: every state.")
+@click.option("--where", metavar="CEL", help="Only jobs for which this holds, such as 'message.total > 100'.")
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="The most to show.")
+@with_remote
+async def command(remote: Remote, queue: str, state: str | None, where: str | None, limit: int) -> None:
+    """Show the jobs of QUEUE, their messages, and why they are not starting. None is taken.
+
+    \b
+      headrace jobs orders --state dead -o json
+      headrace jobs orders --where 'message.customer == "c-17"'
+    """
+    client = await remote.client()
+    jobs: list[dict[str, Any]] = []
+    cursor = where_error = None
+    with progress("Searching") as advance:
+        while len(jobs) < limit:
+            wanted = min(limit - len(jobs), PAGE_LIMIT)
+            page = await client.jobs(queue, state=state, where=where, limit=wanted, cursor=cursor)
+            jobs += page["jobs"]
+            where_error = where_error or page["whereError"]
+            advance(len(jobs))
+            if (cursor := page["next"]) is None:
+                break
+    show_list(remote.options, jobs, _columns, empty="No jobs found")
+    if where_error and not jobs:
+        note(f"--where could not be evaluated for {where_error}")
+    if cursor and remote.output == "table":
+        note(f"These are the first {limit:,}; raise --limit to see further")
+
+
+def _columns(job: dict[str, Any]) -> dict[str, object]:
+    return {
+        "ID": job["id"],
+        "STATE": job["state"],
+        "FLOW": job["flow"],
+        "KEY": job["key"],
+        "ATTEMPT": job["attempt"],
+        "QUEUED": ago(job["queuedAt"]),
+        "DUE": ago(job["dueAt"]),
+        "MESSAGE": shorten(to_json(job["message"]), 50),
+        "REASON": shorten(": ".join(filter(None, (job["reason"], job["error"]))), 160),
+    }

@@ -1,0 +1,46 @@
+"""`headrace rotate`."""
+
+import asyncio
+
+import click
+
+from headrace.cli.output import Failed, say, show
+from headrace.cli.remote import Remote, with_remote
+from headrace.client.cluster import ACCESS_SECRET, VIEW_SECRET
+
+PATIENCE = 60
+
+
+@click.command()
+@click.argument("key")
+@click.option(
+    "--grace",
+    metavar="DURATION",
+    default="1h",
+    show_default=True,
+    help="How long the old token stays good; 0s for one that has leaked.",
+)
+@with_remote
+async def command(remote: Remote, key: str, grace: str) -> None:
+    """Replace a token. KEY is publish, manage, view or webhook.FLOW.
+
+    The new token is put in its Secret, and is not printed.
+    """
+    cluster, client = await remote.cluster(), await remote.client()
+    secret = VIEW_SECRET if key == "view" else ACCESS_SECRET
+
+    async def token() -> str | None:
+        return (await cluster.secret(client.namespace, secret)).get(key)
+
+    old = await token()
+    await client.rotate(key, grace)
+    try:
+        async with asyncio.timeout(PATIENCE):
+            while await token() == old:
+                await asyncio.sleep(0.2)
+    except TimeoutError:
+        raise Failed(
+            f"the token is replaced, but the operator has yet to put it in Secret {secret}"
+        ) from None
+    text = f"Secret {secret} has a new {key} token; the old one stays good for {grace}"
+    show(remote.output, {"key": key, "secret": secret, "grace": grace}, lambda: say(text))
