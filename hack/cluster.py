@@ -38,6 +38,10 @@ class Cluster:
     def headrace(self, *args: str | Path, input: str | None = None, check: bool = True) -> Finished:
         return self._run(HEADRACE, *args, input=input, check=check)
 
+    def kubectl_bytes(self, *args: str, input: bytes = b"") -> bytes:
+        command = [str(tool("kubectl")), f"--kubeconfig={self.kubeconfig}", *args]
+        return subprocess.check_output(command, input=input)
+
     def _run(self, *command: str | Path, input: str | None, check: bool) -> Finished:
         env = os.environ | {"KUBECONFIG": str(self.kubeconfig)}
         done = subprocess.run(

@@ -25,7 +25,6 @@ CONDA_SPECS = {
     "kube-apiserver": "kubernetes-server=1.34",
     "kube-controller-manager": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client=1.34",
-    "promtool": "prometheus",
 }
 
 OLDEST_NATS = (2, 14)

@@ -43,8 +43,9 @@ class ControlPlane(Cluster):
 
     def kubeconfig_for(self, user: str, group: str = "users") -> Path:
         """A kubeconfig for a user who has only the rights that are then bound to that name."""
+        name = user.replace(":", "-")  # A colon would split KUBECONFIG.
         login = self._authority.issue_cert("sandbox", common_name=user, organization_name=group)
-        certificate, key, kubeconfig = (self.folder / f"{user}.{end}" for end in ("crt", "key", "kubeconfig"))
+        certificate, key, kubeconfig = (self.folder / f"{name}.{end}" for end in ("crt", "key", "kubeconfig"))
         login.cert_chain_pems[0].write_to_path(certificate)
         login.private_key_pem.write_to_path(key)
         server = {

@@ -2,18 +2,19 @@
 
 import base64
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 import pykube
 import requests
 
 from hack.cluster import CHART
-from hack.process import Process, free_port, listens, wait_for
+from hack.nats import Nats
+from hack.process import Process, free_port, wait_for
 from hack.sandbox.control_plane import ControlPlane
 from hack.sandbox.node import Node
 from hack.sandbox.pod import ready_condition
 from hack.sandbox.tunnel import POD_ADDRESS
-from hack.tools import tool
 
 NAMESPACE = "headrace"
 OPERATOR_USER = f"system:serviceaccount:{NAMESPACE}:headrace-operator"
@@ -24,36 +25,35 @@ FROM_THE_CHART = (
     "access/user-roles.yaml",
 )
 
-NATS_CONFIG = """
-listen: "127.0.0.1:{port}"
-max_payload: 8MB
-include "auth.conf"
-resolver {{type: full, dir: accounts}}
-jetstream {{store_dir: "."}}
-"""
-
 
 class Sandbox(ControlPlane):
-    """The operator has only the chart's rights. `operator_env` adds to its settings."""
+    """The operator has only the chart's rights, and `operator_env` adds to its settings.
 
-    def __init__(self, operator_env: dict[str, str] | None = None) -> None:
+    `reach_nats` gives the address at which operator, gateway and workers find NATS.
+    """
+
+    def __init__(
+        self,
+        operator_env: dict[str, str] | None = None,
+        *,
+        nats_servers: int = 1,
+        sync: str = "2m",
+        reach_nats: Callable[[Nats], str] = lambda nats: nats.url,
+    ) -> None:
         super().__init__()
-        self._nats_port, self._gateway_port = free_port(), free_port()
-        self.nats_url = f"nats://127.0.0.1:{self._nats_port}"
+        self.nats = Nats(self.folder, nats_servers, sync, accounts=True)
+        self.nats_url = reach_nats(self.nats)
+        self._gateway_port, metrics_port = free_port(), free_port()
         self.gateway_url = f"http://127.0.0.1:{self._gateway_port}"
+        self.gateway_metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
         self.node = Node(self.api, self.folder / "pods")
         self.operator = self.new_operator("operator", operator_env)
         self.operator_url = f"http://127.0.0.1:{self.operator.env['HEADRACE_PORT']}"
-        self.nats = Process(
-            [tool("nats-server"), "--config", "nats.conf"],
-            self.folder / "nats.log",
-            ready=lambda: listens(self._nats_port),
-        )
         self.gateway = self._new_service(
             "gateway",
             "headrace.gateway",
             self._gateway_port,
-            {"HEADRACE_SEED_FILE": str(self.folder / "seed"), "HEADRACE_METRICS_PORT": "0"},
+            {"HEADRACE_SEED_FILE": str(self.folder / "seed"), "HEADRACE_METRICS_PORT": str(metrics_port)},
         )
 
     def new_operator(self, name: str, env: dict[str, str] | None = None) -> Process:
@@ -63,6 +63,7 @@ class Sandbox(ControlPlane):
             "HEADRACE_NAMESPACE": NAMESPACE,
             "HEADRACE_POD": name,
             "HEADRACE_IMAGE": "headrace:sandbox",
+            "HEADRACE_NATS_REPLICAS": str(len(self.nats.servers)),
             "HEADRACE_GATEWAY_URL": self.gateway_url,
         }
         return self._new_service(name, "headrace_operator", free_port(), settings | (env or {}))
@@ -82,7 +83,6 @@ class Sandbox(ControlPlane):
         self._running.enter_context(self.operator)
         self._write_files_of("headrace-seed")
         self._write_files_of("headrace-nats-auth")
-        (self.folder / "nats.conf").write_text(NATS_CONFIG.format(port=self._nats_port))
         self._running.enter_context(self.nats)
         self._put_gateway_behind_its_service()
         self._running.enter_context(self.gateway)
