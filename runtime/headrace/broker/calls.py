@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.errors import Unavailable
+from headrace.broker.formats import Running
 from headrace.broker.link import TIMEOUT, Link
 from headrace.broker.storage import QueueStorage
 from headrace.broker.stream import Stored
@@ -31,6 +32,10 @@ class Sync(Struct, tag=True):
     """A dispatcher begins a term. The answer lists the pod's unrecorded runs."""
 
     term: int
+
+
+class Synced(Struct):
+    runs: list[Running] | None  # None: the pod has accepted a later term
 
 
 class Assign(Struct, tag=True):

@@ -189,7 +189,8 @@ class Control:
             yield listing, seats
             ledger, revision = await storage.ledger()  # With no pod, nobody else would mend the counts.
             ledger.parked = tally(listing.notes.values(), time.time())
-            await storage.put_ledger(ledger, revision)
+            with contextlib.suppress(Conflict):
+                await storage.put_ledger(ledger, revision)
         finally:
             await storage.table.put(storage.names.hold, None, expect=hold)
 

@@ -62,6 +62,11 @@ class Attempt(Struct, array_like=True, omit_defaults=True, gc=False):
     deaths: int = 0
     batched: list[str] | None = None  # the ids of a batch's jobs
 
+    @property
+    def final(self) -> bool:
+        """Whether no further attempt follows by itself."""
+        return self.fate in (Fate.DONE, Fate.DEAD, Fate.BLOCK) or self.outcome is Outcome.CANCELLED
+
 
 class Entry(Struct, tag=1, array_like=True, gc=False):
     """One write to the journal: the attempts that ended together in one pod."""
@@ -121,7 +126,7 @@ class Ledger(Versioned):
     totals: dict[str, Totals] = {}
     parked: Parked = msgspec.field(default_factory=Parked)
     generation: int = 0  # of the Queue whose settings are in force
-    started_at: float = 0.0  # the last start, under a slow rate limit
+    started_at: float = 0.0  # of the latest attempt, for the rate limit
 
 
 class Running(Struct, array_like=True, gc=False):

@@ -61,7 +61,7 @@ class Intake:
                 if len(jobs) > room:
                     raise Full(
                         f"queue {self._storage.name!r} has room for {max(room, 0)} more jobs under its "
-                        f"maxWaiting of {spec.max_waiting}; send again when it has drained, or raise the limit"
+                        f"maxWaiting of {spec.max_waiting}; let it drain, or raise the limit"
                     )
                 # Far from the limit, a share of the room is used without counting again.
                 self._room, self._room_until = (room - len(jobs)) // 8, time.monotonic() + 1
@@ -93,7 +93,7 @@ class Intake:
         raise Refused(reason)
 
     async def store(self, jobs: Sequence[NewJob], flow: str | None, once: str | None = None) -> list[Receipt]:
-        """Stores jobs in order, whatever the queue holds. Sent again with the same `once`, they are stored once."""
+        """Stores jobs in order, however full the queue. Sent again with the same `once`, none repeats."""
         prefix = digest(once)[:16] if once else secrets.token_hex(8)
         receipts: list[Receipt] = []
         for batch in batches(jobs, lambda job: len(job.message)):

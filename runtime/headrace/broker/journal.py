@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec import Struct
 
-from headrace.broker.formats import Attempt, Entry, Fate, encode, read_entry
+from headrace.broker.formats import Attempt, Entry, encode, read_entry
 from headrace.broker.storage import NamespaceStorage, QueueStorage
 from headrace.broker.stream import PAGE_MESSAGES, Extent, Stored, extents, once_by
 from headrace.language import json
@@ -177,11 +177,11 @@ class Journal:
         found: list[Found] = []
         while (sources := [source for source in sources if not source.spent]) and len(found) < limit:
             source = max(sources, key=lambda source: source.newest)
-            attempt = await source.step()
+            place, attempt = source.place, await source.step()
             start.places[source.storage.name] = (0, 0) if source.spent else source.place
             if attempt and not (cursor and attempt.finished_at > start.at):
                 found.append(_found(attempt, source.storage.name))
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline and source.place != place:  # A page always gets further.
                 break
         return Page(found, None if all(source.spent for source in sources) else start.text())
 
@@ -216,5 +216,4 @@ class Journal:
 
 
 def _found(attempt: Attempt, queue: str) -> Found:
-    final = attempt.fate in (Fate.DONE, Fate.DEAD, Fate.BLOCK) or attempt.outcome is Outcome.CANCELLED
-    return Found(describe(attempt, queue), final)
+    return Found(describe(attempt, queue), attempt.final)

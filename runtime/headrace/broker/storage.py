@@ -40,7 +40,7 @@ class NamespaceStorage:
 
 
 class QueueStorage:
-    """The line has no limits and no durable consumer: only the queue's dispatcher, or a person, removes a job."""
+    """The line has no limits: only the queue's dispatcher, or a person, removes a job from it."""
 
     def __init__(self, namespace: NamespaceStorage, name: str) -> None:
         self.name = name

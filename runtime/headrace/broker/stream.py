@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.errors import Conflict, Rejected, Unavailable
-from headrace.broker.link import Link, checked
+from headrace.broker.link import TIMEOUT, Link, checked
 from headrace.broker.wire import frame
 
 T = TypeVar("T")
@@ -77,9 +77,9 @@ class Stream:
     async def extent(self) -> Extent:
         return msgspec.convert((await self.info())["state"], Extent)
 
-    async def append(self, subject: str, body: bytes, headers: str = "") -> int:
+    async def append(self, subject: str, body: bytes, headers: str = "", timeout: float = TIMEOUT) -> int:
         try:
-            return int(checked(await self.link.request(subject, body, headers))["seq"])
+            return int(checked(await self.link.request(subject, body, headers, timeout=timeout))["seq"])
         except Rejected as error:
             if error.code in WRONG_SEQUENCE:
                 raise Conflict(f"{subject} was changed by someone else") from error
@@ -198,10 +198,10 @@ def batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]
     batch: list[T] = []
     size = 0
     for item in items:
-        batch.append(item)
-        size += size_of(item)
-        if len(batch) == BATCH_MESSAGES or size >= BATCH_BYTES:
+        size += (own := size_of(item))
+        if len(batch) == BATCH_MESSAGES or (batch and size > BATCH_BYTES):
             yield batch
-            batch, size = [], 0
+            batch, size = [], own
+        batch.append(item)
     if batch:
         yield batch

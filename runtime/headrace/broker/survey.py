@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.formats import Attempt, Fate, Ledger, Running, SeatReport, Totals, decode, read_envelope
+from headrace.broker.formats import Attempt, Ledger, Running, SeatReport, Totals, decode, read_envelope
 from headrace.broker.layout import NO_FLOW, lane_of, name_of
 from headrace.broker.spans import Spans
 from headrace.broker.storage import NamespaceStorage, QueueStorage, count_waiting, living, running_in
@@ -41,7 +41,7 @@ class FlowFacts:
 
     @property
     def restarting(self) -> bool:
-        return self.last is not None and self.last.fate in (Fate.RETRY, Fate.REQUEUE)
+        return self.last is not None and not self.last.final
 
     def add(self, totals: Totals) -> None:
         self.outcomes.update(totals.outcomes)

@@ -6,6 +6,7 @@ from msgspec import Raw
 
 from headrace.broker.formats import Value, decode, encode
 from headrace.broker.layout import token
+from headrace.broker.link import TIMEOUT
 from headrace.broker.stream import Outgoing, Stored, Stream, expiring
 from headrace.broker.tail import Tail
 from headrace.language import json
@@ -27,12 +28,19 @@ class Table:
         stored = await self.stream.get(last_by_subj=self._prefix + key)
         return (self.value_of(stored, kind), stored.seq) if stored else (None, 0)
 
-    async def put(self, key: str, value: object, expect: int | None = None, ttl: float | None = None) -> int:
+    async def put(
+        self,
+        key: str,
+        value: object,
+        expect: int | None = None,
+        ttl: float | None = None,
+        timeout: float = TIMEOUT,
+    ) -> int:
         """Sets the key, or removes it for None, and returns its new revision."""
         subject, body, headers = self._outgoing(key, value, ttl)
         if expect is not None:
             headers += f"Nats-Expected-Last-Subject-Sequence: {expect}\r\n"
-        return await self.stream.append(subject, body, headers)
+        return await self.stream.append(subject, body, headers, timeout)
 
     async def put_all(self, values: dict[str, Any]) -> None:
         await self.stream.append_all(self._outgoing(key, value, None) for key, value in values.items())

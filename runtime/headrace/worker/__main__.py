@@ -1,0 +1,42 @@
+"""python -m headrace.worker"""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+
+import uvloop
+
+from headrace.broker import logs
+from headrace.broker.errors import Unavailable
+from headrace.broker.link import Login, connect
+from headrace.broker.store import Store
+from headrace.worker.pod import work
+from headrace.worker.settings import Settings
+
+log = logging.getLogger("headrace.worker")
+
+
+async def main(settings: Settings) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    while not stopping.is_set():
+        try:
+            link = await connect(Login.from_folder(settings.nats_url, settings.login_dir), settings.pod)
+            async with contextlib.AsyncExitStack() as closing:
+                closing.push_async_callback(link.close)
+                store = Store(link, settings.namespace)
+                closing.push_async_callback(store.close)
+                await store.watch()
+                await work(store, settings, stopping)
+        except Unavailable as error:
+            log.warning("waiting for NATS: %s", error)
+            await asyncio.sleep(0.5)
+
+
+if __name__ == "__main__":
+    logs.setup()
+    gc.freeze()  # What was imported stays for good, so no collection need walk it.
+    uvloop.run(main(Settings()))

@@ -1,0 +1,106 @@
+"""A namespace on bare NATS with real worker processes, for tests that need no Kubernetes."""
+
+import itertools
+import json
+import secrets
+import sys
+
+from hack.process import Process
+from headrace.broker.formats import FlowEntry, QueueEntry
+from headrace.broker.intake import NewJob
+from headrace.broker.journal import Query
+from headrace.broker.link import Login, connect
+from headrace.broker.store import Store
+from tests.support.waiting import eventually
+
+
+class Rig:
+    """Stands in for the operator and the gateway. Methods act on the queue `q` unless told otherwise."""
+
+    def __init__(self, nats, folder):
+        self.nats = nats
+        self.folder = folder
+        self.namespace = f"test-{secrets.token_hex(4)}"
+        self.workers = []
+        self._generations = itertools.count(1)
+
+    async def __aenter__(self):
+        self.link = await connect(Login(self.nats.url), "test")
+        self.store = Store(self.link, self.namespace)
+        await self.store.prepare(len(self.nats.servers))
+        return self
+
+    async def __aexit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
+            print(worker.log.name, worker.log.read_text()[-5000:], sep="\n")
+        await self.store.close()
+        await self.link.close()
+
+    async def queue(self, name="q", **spec):
+        generation = next(self._generations)
+        await self.store.put_queue(QueueEntry(name, generation, spec), len(self.nats.servers))
+        await eventually(lambda: self.store.queue(name).in_force(generation), "the queue's settings")
+
+    async def flow(self, *steps, name="f", queue="q", trigger=None, **spec):
+        """Steps are named `s0`, `s1` and so on. The flow consumes, unless it has a trigger."""
+        steps = [{"name": f"s{number}"} | step for number, step in enumerate(steps)]
+        spec |= {"queue": queue, "steps": steps, "trigger": trigger or {"consume": {}}}
+        await self.store.put_flow(FlowEntry(name, generation := next(self._generations), spec))
+        return generation
+
+    def worker(self, queue="q", pod=None, nats_url=None):
+        pod = pod or f"pod-{len(self.workers)}"
+        settings = {
+            "HEADRACE_NAMESPACE": self.namespace,
+            "HEADRACE_QUEUE": queue,
+            "HEADRACE_POD": pod,
+            "HEADRACE_NATS_URL": nats_url or self.nats.url,
+            "HEADRACE_SECRETS_DIR": str(self.folder / "secrets"),
+            "HEADRACE_ROOTS": json.dumps([str(self.folder)]),
+        }
+        worker = Process([sys.executable, "-m", "headrace.worker"], self.folder / f"{pod}.log", settings)
+        worker.start()
+        self.workers.append(worker)
+        return worker
+
+    async def pods(self, count, queue="q"):
+        """Starts workers, and waits until they have seats."""
+        started = [self.worker(queue) for _ in range(count)]
+        pods = {worker.env["HEADRACE_POD"] for worker in started}
+        await self.until(lambda facts: pods <= facts.pods.keys(), queue)
+        return started
+
+    async def publish(self, *messages, queue="q", flow=None, **options):
+        jobs = [NewJob(json.dumps(message).encode(), **options) for message in messages]
+        return await self.store.submit(queue, jobs, flow)
+
+    async def facts(self, queue="q"):
+        return (await self.store.survey()).queues[queue]
+
+    async def until(self, condition, queue="q"):
+        async def check():
+            return condition(facts := await self.facts(queue)) and facts
+
+        try:
+            return await eventually(check)
+        except TimeoutError:
+            raise TimeoutError(await self.facts(queue)) from None
+
+    async def counts(self, queue="q", **expected):
+        """Waits until the queue has these counts, and none in any other state."""
+        expected = dict.fromkeys(("waiting", "running", "delayed", "blocked", "dead"), 0) | expected
+        return await self.until(lambda facts: all(getattr(facts, k) == n for k, n in expected.items()), queue)
+
+    async def jobs(self, state=None, queue="q"):
+        return [job async for job in self.store.queue(queue).jobs(state)]
+
+    async def journal(self, **query):
+        """Oldest first."""
+        page = await self.store.journal.search(Query(**query), limit=100_000, seconds=60)
+        return [found.record for found in reversed(page.found)]
+
+
+def post(receiver):
+    """A step that sends the message to the receiver, and leaves all retrying to the queue."""
+    return {"http": {"url": receiver.url, "retry": {"attempts": 0}}}

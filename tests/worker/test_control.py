@@ -1,0 +1,129 @@
+"""Pausing, purging, cancelling and redriving, with workers at work."""
+
+import pytest
+
+from headrace.broker.errors import NotFound
+from headrace.broker.listing import JobState
+from tests.support.rig import post
+
+BLOCK = {"attempts": 0, "exhausted": "Block"}
+
+
+async def redrive(rig, chosen=lambda job: True, to=None):
+    total, cursor = await rig.store.queue("q").redrive(chosen, to)
+    while cursor:
+        count, cursor = await rig.store.queue("q").redrive(chosen, to, cursor)
+        total += count
+    return total
+
+
+@pytest.mark.parametrize(("stop", "reason"), [({"paused": True}, "paused"), ({"active": False}, "inactive")])
+async def test_a_stopped_queue_finishes_what_runs_and_starts_nothing(rig, receiver, stop, reason):
+    await rig.queue()
+    await rig.flow(post(receiver))
+    async with receiver.holding(1):
+        await rig.publish(1, 2, 3)
+        rig.worker()
+        await receiver.first(1)
+        await rig.queue(**stop)
+    facts = await rig.counts(waiting=2)
+    assert (receiver.seen, facts.startable) == ([1], False)
+    assert {job.reason for job in await rig.jobs()} == {f"the queue is {reason}"}
+    await rig.queue()
+    assert await receiver.first(3) == [1, 2, 3]
+
+
+async def test_a_purge_spares_a_running_job_even_if_its_worker_then_dies(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver))
+    async with receiver.holding(2):
+        await rig.publish(*range(1, 2001))
+        await rig.publish("later", delay=3600)
+        worker = rig.worker(pod="same")
+        await receiver.first(2)
+        assert await rig.store.queue("q").purge() == 1999
+        await rig.publish("after")
+        await rig.counts(running=1, waiting=1)
+        assert [job.state for job in await rig.jobs()] == ["running", "waiting"]
+        worker.kill()
+    rig.worker(pod="same")
+    await rig.counts()
+    assert receiver.seen == [1, 2, 2, "after"]
+
+
+async def test_a_purge_takes_only_the_states_named(rig, receiver):
+    await rig.queue(workers=2, workersPerPod=2)
+    await rig.flow(post(receiver), restart=BLOCK)
+    receiver.answer(1, 422)
+    await rig.publish(1, 2, 3, key="k")
+    await rig.publish(4, delay=3600)
+    worker = rig.worker()
+    await rig.counts(blocked=1, waiting=2, delayed=1)
+    worker.stop()
+    assert await rig.store.queue("q").purge([JobState.WAITING]) == 2
+    await rig.counts(blocked=1, delayed=1)
+    assert await rig.store.queue("q").purge([JobState.BLOCKED]) == 1
+    await rig.counts(delayed=1)
+
+
+async def test_block_holds_a_serial_queue_until_redrive_or_cancel(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver), restart=BLOCK)
+    receiver.answer(1, 422, 422)
+    blocked, *_ = await rig.publish(1, 2, 3)
+    rig.worker()
+    await rig.counts(blocked=1, waiting=2)
+    assert [job.state for job in await rig.jobs()] == ["blocked", "waiting", "waiting"]
+    assert await redrive(rig) == 1
+    await rig.until(lambda facts: facts.outcomes["Failed"] == 2)
+    assert receiver.seen == [1, 1]
+    assert await rig.store.queue("q").cancel(blocked.id) == "blocked"
+    await rig.counts()
+    assert receiver.seen == [1, 1, 2, 3]
+
+
+async def test_cancel_takes_a_job_in_any_state(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver))
+    receiver.answer("dead", 422)
+    async with receiver.holding("running"):
+        for name in ("dead", "running", "waiting", "spared"):
+            await rig.publish(name, id=name)
+        await rig.publish("delayed", id="delayed", delay=3600)
+        await rig.pods(2)
+        await rig.counts(dead=1, running=1, waiting=2, delayed=1)
+        for state in ("waiting", "delayed", "dead", "running"):
+            assert await rig.store.queue("q").cancel(state) == state
+        await rig.counts()
+    assert receiver.seen == ["dead", "running", "spared"]
+    cancelled = await rig.journal(outcome="Cancelled")
+    assert [record.job for record in cancelled] == ["waiting", "delayed", "dead", "running"]
+    with pytest.raises(NotFound, match="'spared'"):
+        await rig.store.queue("q").cancel("spared")
+
+
+async def test_redrive_queues_the_chosen_dead_jobs_once_even_if_they_die_again(rig):
+    await rig.queue(workers=50, workersPerPod=50)
+    await rig.flow({"map": {"fields": {"n": "message.missing"}}})
+    await rig.publish(*({"n": number} for number in range(1200)))
+    rig.worker()
+    await rig.counts(dead=1200)
+    assert await redrive(rig) == 1200
+    await rig.until(lambda facts: facts.outcomes["Failed"] == 2400)
+    await rig.counts(dead=1200)
+    await rig.flow({"map": {"fields": {"n": "message.n"}}})
+    await rig.queue(workers=50, workersPerPod=50, group="in force after the edit")
+    assert await redrive(rig, lambda job: bytes(job.message) == b'{"n": 7}') == 1
+    await rig.until(lambda facts: facts.outcomes["Completed"] == 1 and facts.dead == 1199)
+
+
+async def test_redrive_moves_an_error_queues_messages_in_order(rig, receiver):
+    await rig.queue()
+    await rig.queue("main")
+    await rig.flow(post(receiver), queue="main")
+    await rig.publish(*range(5), key="k")
+    await rig.pods(1)
+    assert await redrive(rig, to="main") == 5
+    await rig.counts()
+    rig.worker("main")
+    assert await receiver.first(5) == list(range(5))

@@ -1,0 +1,130 @@
+"""What a run leaves behind: publishes, notices and its record."""
+
+import json
+
+from headrace.broker.intake import NewJob
+from headrace.broker.journal import Query
+from tests.support.rig import post
+from tests.support.waiting import eventually
+
+PASS_ON = {"publish": {"queue": "next"}}
+
+
+async def sent(rig):
+    return [json.loads(bytes(job.message)) for job in await rig.jobs(queue="next")]
+
+
+async def test_publishes_are_sent_only_when_the_run_succeeds(rig, receiver):
+    await rig.queue()
+    await rig.queue("next")
+    await rig.flow(PASS_ON, post(receiver), restart={"attempts": 1, "interval": "100ms"})
+    receiver.answer(1, 500)
+    receiver.answer(2, 500, 500)
+    await rig.publish(1, 2, 3)
+    rig.worker()
+    await rig.counts(dead=1)
+    assert await sent(rig) == [1, 3]
+
+
+async def test_a_full_target_neither_fails_the_run_nor_loses_order(rig):
+    await rig.queue()
+    await rig.queue("next", maxWaiting=2)
+    await rig.flow({"split": {"items": "message"}}, PASS_ON)
+    await rig.publish(list(range(2500)), [2500])
+    rig.worker()
+    assert (await rig.counts()).outcomes == {"Completed": 2}
+    assert await sent(rig) == list(range(2501))
+
+
+async def test_a_missing_target_fails_the_run_before_anything_is_sent(rig):
+    await rig.queue()
+    await rig.queue("next")
+    await rig.flow(PASS_ON, {"publish": {"queue": "late"}}, restart={"attempts": 100, "interval": "200ms"})
+    await rig.publish(1)
+    rig.worker()
+    await rig.until(lambda facts: facts.outcomes["Failed"])
+    assert "no queue 'late'" in (await rig.journal())[0].error
+    assert await sent(rig) == []
+    await rig.queue("late")
+    await rig.counts()
+    assert await sent(rig) == [1]
+
+
+async def test_a_number_keeps_every_digit(rig):
+    await rig.queue()
+    await rig.queue("next")
+    await rig.flow(PASS_ON)
+    message = b'{"id":123456789012345678901234567890,"price":1.10}'
+    await rig.store.submit("q", [NewJob(message)])
+    rig.worker()
+    await rig.counts("next", waiting=1)
+    assert bytes((await rig.jobs(queue="next"))[0].message) == message
+
+
+async def test_a_missing_secret_stalls_its_own_flow_only(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver))
+    await rig.flow({"http": {"connection": "shop"}}, name="shy", trigger={"manual": {}})
+    await rig.publish(1, flow="shy")
+    await rig.publish(2)
+    rig.worker()
+    await rig.counts(waiting=1)
+    assert "'shop' is missing" in (await rig.jobs())[0].reason
+    assert "'shop' is missing" in (await rig.store.survey()).flows["shy"].problem
+    (secret := rig.folder / "secrets/shop").mkdir(parents=True)
+    (secret / "url").write_text(receiver.url)
+    assert await receiver.first(2) == [2, 1]
+
+
+async def test_a_run_shows_its_steps_while_it_runs(rig, receiver):
+    await rig.queue()
+    await rig.flow({"split": {"items": "message"}}, post(receiver))
+    cursor = await rig.store.journal.end(Query("q"))
+    async with receiver.holding(2):
+        await rig.publish([1, 2])
+        rig.worker()
+
+        async def live():
+            flow = (await rig.store.survey()).flows["f"]
+            return flow.running and flow.steps and flow.steps[0].emitted == 2
+
+        await eventually(live)
+    (found,) = (await rig.store.journal.follow(Query("q"), cursor, 60)).found
+    assert found.final
+    assert [(step["in"], step["out"]) for step in found.record.steps] == [(1, 2), (2, 2)]
+
+
+async def test_failure_events_are_held_back_and_counted(rig):
+    await rig.queue()
+    await rig.flow(
+        {"map": {"fields": {"n": "message.missing"}}}, notify=[{"when": ["Interrupted"], "event": {}}]
+    )
+    await rig.publish({}, {}, {})
+    rig.worker()
+    await rig.counts(dead=3)
+    assert [(each.notice.phase, each.notice.count) for each in await rig.store.notices.after()] == [
+        ("Interrupted", 1)
+    ]
+
+
+async def test_a_trial_runs_past_a_paused_queue_and_publishes_nothing(rig):
+    await rig.queue(paused=True)
+    await rig.queue("next")
+    await rig.flow({"map": {"fields": {"n": "message + params.add"}}}, PASS_ON, parameters={"add": 1})
+    rig.worker()
+    record = json.loads(await rig.store.trial("f", 1, {"add": 2}, sample=10, dry_run=False, timeout=60))
+    assert (record["outcome"], record["steps"][0]["messages"]) == ("Completed", [{"n": 3}])
+    assert await sent(rig) == []
+    assert await rig.journal() == []
+
+
+async def test_a_job_in_an_unknown_format_is_dead_and_holds_up_nothing(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver), trigger={"consume": {}})
+    storage = rig.store.storage.queue("q")
+    await storage.line.append(f"{storage.names.line}.-.-", b'[99,"from a later release"]')
+    await rig.publish(1)
+    rig.worker()
+    await rig.counts(dead=1)
+    assert receiver.seen == [1]
+    assert "format" in (await rig.jobs())[0].error
