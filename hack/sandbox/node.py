@@ -1,6 +1,7 @@
 """The stand-in node: runs each pod that has no node yet as a process of this machine."""
 
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -9,7 +10,7 @@ import pykube
 import requests
 
 from hack.process import Process
-from hack.sandbox.pod import LocalPod
+from hack.sandbox.pod import TICK, LocalPod
 
 FORCED_GRACE = 2  # What a kubelet still gives a force-deleted pod.
 
@@ -43,12 +44,14 @@ class Node:
         return process
 
     def _watch(self) -> None:
+        pods = pykube.Pod.objects(self._api, namespace=pykube.all)
         while not self._closed:
             with suppress(requests.RequestException):  # An idle watch times out.
-                for event in pykube.Pod.objects(self._api, namespace=pykube.all).watch():
+                for event in pods.watch(since="0"):  # Begins with the pods that exist.
                     with self._lock:
-                        if not self._closed:
+                        if event.type != "ERROR" and not self._closed:
                             self._follow(event.object, gone=event.type == "DELETED")
+            time.sleep(TICK)
 
     def _follow(self, pod: pykube.Pod, *, gone: bool) -> None:
         key = pod.namespace, pod.name
