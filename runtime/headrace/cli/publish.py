@@ -9,7 +9,7 @@ from typing import IO, Any
 import click
 
 from headrace.cli.options import parse_json
-from headrace.cli.output import Failed, count, progress, say, show
+from headrace.cli.output import Failed, count, progress, say, show, warn
 from headrace.cli.remote import Remote, queue_argument, with_remote
 from headrace.client import ApiError, Client, Receipt
 
@@ -43,6 +43,8 @@ async def command(
     elif file is not None and message is None:
         with _rereadable(file) as source:
             receipts = await _publish_file(await remote.client(), queue, source, placing)
+        if not receipts:
+            warn("the file has no messages")
     else:
         raise click.UsageError("give either a message in JSON or -f FILE")
 
@@ -72,7 +74,7 @@ async def _publish_file(
 
     # A long file takes many requests, so all of it is checked before the first is stored.
     with progress("Checking", size) as advance:
-        async for _ in client.publish_lines(queue, lines(advance), dry_run=True, **placing):
+        async for _ in client.publish_lines(queue, lines(advance), check_only=True, **placing):
             pass
     receipts: list[Receipt] = []
     try:

@@ -9,6 +9,7 @@ from headrace.cli.output import print_table, say, show, span, to_json
 from headrace.language.json import dumps, loads
 
 _COUNTS = ("name", "state", "in", "out", "errors")
+_HEADINGS = {"badMessages": "bad messages", "shown": "shown, not sent"}
 
 
 def finish_with(output: str, record: Any) -> None:
@@ -21,12 +22,9 @@ def finish_with(output: str, record: Any) -> None:
 
 def print_record(record: dict[str, Any]) -> None:
     for step in record["steps"]:
-        for kind, items in step.items():
-            if kind not in _COUNTS and items:
-                say(f"{step['name']}: {kind}")
-                for item in items if isinstance(items, list) else [items]:
-                    say(f"  {item if kind == 'logs' and isinstance(item, str) else to_json(item)}")
-                say("")
+        for heading, entries in step.items():
+            if heading not in _COUNTS and entries:
+                _print_detail(f"{step['name']}: {_HEADINGS.get(heading, heading)}", heading, entries)
     if record["steps"]:
         rows = [[step[column] for column in _COUNTS] for step in record["steps"]]
         print_table(["STEP", "STATE", "IN", "OUT", "ERRORS"], rows)
@@ -34,6 +32,16 @@ def print_record(record: dict[str, Any]) -> None:
     say(f"{record['outcome']} in {took(record)} (job {record['job']}, attempt {record['attempt']})")
     for line in (record["error"] or "").splitlines():
         say(line)
+
+
+def _print_detail(title: str, heading: str, entries: Any) -> None:
+    if isinstance(entries, list):
+        say(title)
+        for entry in entries:
+            say(f"  {entry if heading == 'logs' else to_json(entry)}")
+    else:
+        say(f"{title} {to_json(entries)}")
+    say("")
 
 
 def took(record: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ import click
 
 from headrace.cli.output import Failed, say, show
 from headrace.cli.remote import Remote, with_remote
-from headrace.client.cluster import ACCESS_SECRET, VIEW_SECRET
+from headrace.client.cluster import ACCESS_SECRET, TOKENS, VIEW_SECRET
 
 PATIENCE = 60
 
@@ -27,10 +27,10 @@ async def command(remote: Remote, key: str, grace: str) -> None:
     The new token is put in its Secret, and is not printed.
     """
     cluster, client = await remote.cluster(), await remote.client()
-    secret = VIEW_SECRET if key == "view" else ACCESS_SECRET
+    secret, entry = (VIEW_SECRET, TOKENS[VIEW_SECRET]) if key == "view" else (ACCESS_SECRET, key)
 
     async def token() -> str | None:
-        return (await cluster.secret(client.namespace, secret)).get(key)
+        return (await cluster.secret(client.namespace, secret)).get(entry)
 
     old = await token()
     await client.rotate(key, grace)

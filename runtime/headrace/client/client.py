@@ -106,13 +106,13 @@ class Client:
         delay: Duration | None = None,
         key: str | None = None,
         id: str | None = None,
-        dry_run: bool = False,
+        check_only: bool = False,
     ) -> AsyncIterator[list[Receipt]]:
         """Stores lines of JSON, given without their line ends, and yields each request's receipts."""
         path = _path("queues", queue, "messages")
         first_line, stored = 1, 0
         for batch in _batches(lines):
-            query = _placing(delay, key, id) | {"firstLine": first_line, "dryRun": dry_run or None}
+            query = _placing(delay, key, id) | {"firstLine": first_line, "checkOnly": check_only or None}
             try:
                 receipts = await self._add(path, b"\n".join(batch), query, "application/jsonl")
             except ApiError as error:

@@ -20,7 +20,7 @@ from headrace.client.transport import TIMEOUT, Query, decode, encode, fetch
 
 ACCESS_SECRET = "headrace-access"
 VIEW_SECRET = "headrace-view"
-TOKENS = {ACCESS_SECRET: "manage", VIEW_SECRET: "view"}  # the first that the user may read counts
+TOKENS = {ACCESS_SECRET: "manage", VIEW_SECRET: "token"}  # the first that the user may read counts
 TOKEN_CACHE_SECONDS = 10
 
 _GROUPS = {
@@ -112,6 +112,10 @@ class Cluster:
                     text = f"namespace {namespace!r} has no Secret {name}, which comes with its first Queue"
                     raise ApiError(404, "NotFound", text) from None
                 raise
+            if lacking := {key, "service"} - secret.keys():
+                raise ApiError(
+                    404, "NotFound", f"Secret {name} lacks {min(lacking)!r}; is the operator running?"
+                )
             home, _, service = secret["service"].partition("/")
             url = f"{self.server}{resource_path('services', home, service)}/proxy"
             return Client(url, namespace=namespace, token=secret[key], patience=10, session=self.session)

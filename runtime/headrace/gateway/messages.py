@@ -1,5 +1,6 @@
 """From a request's bytes to jobs. Every message is checked before any is stored, and passed on as it came."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,16 @@ from headrace.language.template import TextTemplate
 MAX_MESSAGE = 1 << 20
 MAX_LINES = 100_000
 MAX_LABEL = 256  # of a key or an id
+
+# Common ways in which text fails to be JSON.
+_HINTS = {
+    rb"\A\Z": "the message is empty",
+    rb"\A.{0,3}\0": "it looks like UTF-16, and JSON must be UTF-8",
+    rb"\A[{\[]\Z|,\Z": "JSON Lines has one whole message on each line, as `jq -c` writes them",
+    rb"}\r?\n{": "to send one message on each line, set Content-Type: application/jsonl",
+    rb"}\r{": "a line must end with a line feed, and these end with a carriage return alone",
+    rb"(\A|[:,\[] ?)(NaN|-?Infinity)": "JSON has no NaN or Infinity, so write null",
+}
 
 
 @dataclass(slots=True)
@@ -67,16 +78,11 @@ def checked(message: bytes) -> Any:
     try:
         return loads(message)
     except JsonError as error:
-        raise Invalid(f"{error}{_hint(message)}") from None
+        raise Invalid(f"{error}; {_hint(message)}") from None
 
 
 def _hint(message: bytes) -> str:
-    if not message:
-        return "; the message is empty"
-    if b"\0" in message[:4]:
-        return "; it looks like UTF-16, and JSON must be UTF-8"
-    if message in (b"{", b"[") or message.endswith(b","):
-        return "; JSON Lines has one whole message on each line, as `jq -c` writes them"
-    if b"}\n{" in message.replace(b"\r", b""):
-        return "; to send one message on each line, set Content-Type: application/jsonl"
-    return ""
+    for pattern, hint in _HINTS.items():
+        if re.search(pattern, message):
+            return hint
+    return f"it begins {message[:40].decode(errors='replace')!r}"

@@ -45,7 +45,8 @@ class Placing(Shape):
 
 
 class Publishing(Placing):
-    dry_run: Annotated[bool, Meta(description="Check the messages, and store none.")] = False
+    # Not `dryRun`, which the Kubernetes API server's proxy takes for its own and refuses.
+    check_only: Annotated[bool, Meta(description="Check the messages, and store none.")] = False
     first_line: Annotated[int, Meta(ge=1, description="What errors call the first line.")] = 1
 
 
@@ -70,7 +71,7 @@ async def publish(call: Call, query: Publishing) -> Stored:
         jobs = maker.from_lines(body, query.first_line)
     else:
         jobs = [maker.from_document(body)]
-    return await _submit(call, queue, None, [] if query.dry_run else jobs)
+    return await _submit(call, queue, None, [] if query.check_only else jobs)
 
 
 @route("POST", "/flows/{flow}/runs", Who.SENDERS)
