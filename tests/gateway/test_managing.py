@@ -47,6 +47,16 @@ async def test_where_sees_the_message_and_the_job(team, where, found):
     assert [job["key"] for job in (await team.client().jobs("orders", where=where))["jobs"]] == found
 
 
+async def test_contains_finds_text_in_any_case_and_spelling(team):
+    for body in (b'{"name": "M\\u00fcller"}', '["MÜLLER"]'.encode(), b'"Miller"'):
+        await team.send("POST", "/queues/orders/messages", body)
+    await team.client().publish("orders", 1, key="müller")
+
+    page = await team.client().jobs("orders", contains="Müller")
+
+    assert [job["message"] for job in page["jobs"]] == [{"name": "Müller"}, ["MÜLLER"], 1]
+
+
 async def test_a_misspelled_field_in_where_is_reported(team):
     await team.client().publish("orders", {"total": 1})
     page = await team.client().jobs("orders", where="message.totl > 0")

@@ -15,9 +15,10 @@ STATES = ("waiting", "running", "delayed", "blocked", "dead")
 @queue_argument
 @click.option("--state", type=click.Choice(STATES, case_sensitive=False), help="Default: every state.")
 @click.option("--where", metavar="CEL", help="Only jobs for which this holds, such as 'message.total > 100'.")
+@click.option("--contains", metavar="TEXT", help="Only jobs with this in their message, id or key.")
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="The most to show.")
 @with_remote
-async def command(remote: Remote, queue: str, state: str | None, where: str | None, limit: int) -> None:
+async def command(remote: Remote, queue: str, limit: int, **filters: str | None) -> None:
     """Show the jobs of QUEUE, their messages, and why they are not starting. None is taken.
 
     \b
@@ -30,7 +31,7 @@ async def command(remote: Remote, queue: str, state: str | None, where: str | No
     with progress("Searching") as advance:
         while len(jobs) < limit:
             wanted = min(limit - len(jobs), PAGE_LIMIT)
-            page = await client.jobs(queue, state=state, where=where, limit=wanted, cursor=cursor)
+            page = await client.jobs(queue, **filters, limit=wanted, cursor=cursor)
             jobs += page["jobs"]
             where_error = where_error or page["whereError"]
             advance(len(jobs))

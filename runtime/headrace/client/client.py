@@ -155,12 +155,13 @@ class Client:
         *,
         state: str | None = None,
         where: str | None = None,
+        contains: str | None = None,
         limit: int | None = None,
         cursor: str | None = None,
     ) -> Json:
         """A page `{jobs, next}`. A search may give a short page: go on until `next` is None."""
         path = _path("queues", queue, "jobs")
-        return await self._get(path, state=state, where=where, limit=limit, cursor=cursor)
+        return await self._get(path, state=state, where=where, contains=contains, limit=limit, cursor=cursor)
 
     async def purge(self, queue: str, states: Sequence[str] = ("waiting", "delayed")) -> int:
         """Removes the jobs in these states, and says how many."""

@@ -14,7 +14,7 @@ from headrace.gateway.fields import Cursor, Limit, Shape, Where
 from headrace.gateway.problems import Invalid, as_invalid
 from headrace.gateway.routing import Call, Routes, Who
 from headrace.language.errors import EvaluationError
-from headrace.language.json import loads
+from headrace.language.json import dumps, loads
 from headrace.spec.runs import Outcome, moment
 
 SEARCH_SECONDS = 0.5
@@ -57,6 +57,7 @@ class Job(Shape):
 class JobsQuery(Shape):
     state: JobState | None = None
     where: Where | None = None
+    contains: Annotated[str, Meta(description="Text in the message's JSON, id or key, in any case.")] = ""
     limit: Limit = 100
     cursor: Cursor | None = None
 
@@ -147,7 +148,7 @@ async def list_jobs(call: Call, query: JobsQuery) -> Jobs:
         async for job in call.store.queue(call["queue"]).jobs(query.state, query.cursor):
             if cursor and (len(jobs) == query.limit or size > PAGE_BYTES or time.monotonic() > deadline):
                 return Jobs(jobs=jobs, next=cursor, where_error=matcher.error)
-            if matcher(job):
+            if _mentions(job, query.contains) and matcher(job):
                 jobs.append(_job(job))
                 size += len(job.message)
             cursor = job.cursor
@@ -212,6 +213,15 @@ class _Matcher:
             return False
         finally:
             self._spent += time.thread_time() - started
+
+
+def _mentions(job: listing.Job, text: str) -> bool:
+    if not text:
+        return True
+    message = bytes(job.message)
+    if b"\\u" in message:  # Many senders escape all that is not ASCII.
+        message = dumps(loads(message))
+    return text.casefold() in f"{job.id}\n{job.key or ''}\n{message.decode()}".casefold()
 
 
 def _queue(call: Call, name: str, facts: QueueFacts) -> Queue:
