@@ -80,6 +80,8 @@ class ControlPlane(Cluster):
             f"--listen-client-urls={clients}",
             f"--advertise-client-urls={clients}",
             f"--listen-peer-urls={peers}",
+            # This etcd cannot be asked for progress, and without it a new watch of a quiet kind fails.
+            "--experimental-watch-progress-notify-interval=250ms",
             "--unsafe-no-fsync",
             "--log-level=warn",
             port=port,
