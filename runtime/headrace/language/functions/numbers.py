@@ -15,16 +15,18 @@ _MAX_PLACES = 38
 # Wide enough for every double, at every number of places.
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 _QUANTA = {places: Decimal(f"1e{-places}") for places in range(-_MAX_PLACES, _MAX_PLACES + 1)}
+_SCALES = {places: 10.0**places for places in range(10)}
+_NO_FRACTION = 1.5 * 2**52  # Doubles this large are whole, so adding it rounds, faster than a call would.
 
 
 @define("round")
 def _round_double(number: float, places: int = 0) -> float:
     """Rounds the number as it is written, so 2.675 gives 2.68 although the double is a little less."""
-    if 0 <= places <= 9:
-        scale = 10.0**places
-        scaled = number * scale
-        if -1e9 < scaled < 1e9 and -0.499 < scaled - (nearest := round(scaled)) < 0.499:
-            return nearest / scale  # Far from a tie, where doubles and decimals agree.
+    if places in _SCALES:
+        scaled = number * _SCALES[places]
+        nearest = scaled + _NO_FRACTION - _NO_FRACTION
+        if -1e9 < scaled < 1e9 and -0.499 < scaled - nearest < 0.499:
+            return nearest / _SCALES[places]  # Far from a tie, where doubles and decimals agree.
     return float(_round_decimal(as_decimal(number), places)) if math.isfinite(number) else number
 
 
