@@ -1,0 +1,4 @@
+workers: 1
+# Overrides, by flow name.
+parameters:
+  remind: {team: support}

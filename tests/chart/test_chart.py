@@ -1,0 +1,151 @@
+import json
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from hack.cluster import CHART, REPOSITORY
+from hack.process import wait_for
+from hack.tools import tool
+from tests.support.namespace import Namespace
+
+EVERYTHING = (
+    "nats.replicas=3",
+    "nats.storageClassName=fast",
+    "nats.nodeSelector.disk=ssd",
+    "namespaceQuota=2Gi",
+    "image.pullSecrets={registry}",
+    "gateway.ingress.host=jobs.example.com",
+    "gateway.ingress.tlsSecretName=jobs",
+    "monitoring.dashboard=true",
+)
+EXTERNAL = ("nats.external=tls://nats.example.com:4222", "nats.externalLogin=login")
+
+
+def helm_template(*values, namespace="headrace"):
+    settings = (f"--set={value}" for value in values)
+    command = [tool("helm"), "template", "headrace", CHART, "-n", namespace, *settings]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def render(*values, namespace="headrace"):
+    done = helm_template("crds.install=false", *values, namespace=namespace)
+    assert done.returncode == 0, done.stderr
+    return {(it["kind"], it["metadata"]["name"]): it for it in yaml.safe_load_all(done.stdout) if it}
+
+
+def operator_setting(rendered, name):
+    [container] = rendered["Deployment", "headrace-operator"]["spec"]["template"]["spec"]["containers"]
+    return next(variable["value"] for variable in container["env"] if variable["name"] == name)
+
+
+def test_it_renders_the_same_every_time():
+    first, second = (helm_template(*EVERYTHING, "monitoring.enabled=true").stdout for _ in range(2))
+
+    assert "kind: PrometheusRule" in first
+    assert first == second
+
+
+def test_it_has_the_projects_version():
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+
+    assert (chart["version"], chart["appVersion"]) == (version, version)
+
+
+def test_the_crds_are_the_generated_ones_and_outlive_the_release():
+    rendered = yaml.load_all(helm_template().stdout, yaml.CSafeLoader)
+    crds = {it["spec"]["names"]["plural"]: it for it in rendered if it["kind"] == "CustomResourceDefinition"}
+
+    for plural in ("queues", "flows"):
+        generated = yaml.load((REPOSITORY / f"crds/{plural}.yaml").read_text(), yaml.CSafeLoader)
+        assert crds[plural]["spec"] == generated["spec"]
+        assert crds[plural]["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+
+
+@pytest.mark.parametrize("value", ["nats.replicas=2", "nats.storage=10", "nats.replica=3", "gateway.url=x"])
+def test_a_wrong_value_is_refused_by_name(value):
+    done = helm_template(value)
+
+    assert done.returncode != 0
+    assert value.split("=")[0].split(".")[1] in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "url"),
+    [
+        ((), "http://headrace-gateway.headrace.svc"),
+        (EVERYTHING, "https://jobs.example.com"),
+        ((*EVERYTHING, "gateway.url=https://example.com/jobs/"), "https://example.com/jobs"),
+    ],
+)
+def test_the_gateways_address(values, url):
+    assert operator_setting(render(*values), "HEADRACE_GATEWAY_URL") == url
+
+
+def test_nats_syncs_every_write_and_leaves_room_on_its_volume():
+    config = render("nats.storage=20Gi")["ConfigMap", "headrace-nats"]["data"]["nats.conf"]
+
+    assert "sync_interval: always" in config
+    assert "max_file_store: 18432MB" in config
+
+
+def test_an_external_nats_takes_the_place_of_ours():
+    rendered = render(*EXTERNAL, "nats.replicas=3")
+
+    assert not [name for _, name in rendered if "nats" in name]
+    assert operator_setting(rendered, "HEADRACE_NATS_URL") == "tls://nats.example.com:4222"
+
+
+@pytest.mark.parametrize("values", [(), EVERYTHING, EXTERNAL, ("maintenance=true", "runAsUser=null")])
+def test_kubernetes_takes_it_under_pod_security_restricted(control_plane, values):
+    namespace = Namespace.create(control_plane)
+    namespace.kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/warn=restricted")
+    items = {
+        "apiVersion": "v1",
+        "kind": "List",
+        "items": [*render(*values, namespace=namespace.name).values()],
+    }
+
+    namespace.kubectl("apply", "--dry-run=server", "--warnings-as-errors", "-f-", input=json.dumps(items))
+
+
+def test_one_server_cannot_become_three_by_an_upgrade(control_plane):
+    namespace = Namespace.create(control_plane)
+
+    def apply(replicas):
+        rendered = render(f"nats.replicas={replicas}", namespace=namespace.name)
+        return namespace.apply(rendered["StatefulSet", "headrace-nats"], check=False)
+
+    assert apply(1).returncode == 0
+    assert "Forbidden" in apply(3).stderr
+
+
+def can(cluster, user, *action):
+    return cluster.kubectl("auth", "can-i", f"--as={user}", *action, check=False).returncode == 0
+
+
+def test_the_operator_cannot_list_secrets_or_write_a_users(sandbox):
+    operator = "system:serviceaccount:headrace:headrace-operator"
+
+    assert can(sandbox, operator, "patch", "secret/headrace-access")
+    for verb, what in [
+        ("list", "secrets"),
+        ("watch", "secrets"),
+        ("patch", "secret/db"),
+        ("create", "secrets"),
+    ]:
+        assert not can(sandbox, operator, verb, what)
+
+
+def test_the_standard_roles_cover_queues_and_flows(sandbox, namespace):
+    here = f"--namespace={namespace.name}"
+    for role, user in [("view", "viewer"), ("edit", "editor")]:
+        namespace.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={user}")
+
+    wait_for(lambda: can(sandbox, "editor", here, "create", "flows"), "the roles to aggregate")
+    assert can(sandbox, "viewer", here, "list", "queues")
+    assert can(sandbox, "viewer", here, "get", "secret/headrace-view")
+    assert not can(sandbox, "viewer", here, "get", "secret/headrace-access")
+    assert not can(sandbox, "viewer", here, "patch", "queues")
