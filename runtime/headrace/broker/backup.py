@@ -1,4 +1,4 @@
-"""All that NATS holds for Headrace, as one tar archive: a list of contents, then two files for each stream."""
+"""All that NATS holds for Headrace as one tar archive: its contents, then two files for each stream."""
 
 import io
 import tarfile

@@ -1,0 +1,107 @@
+import io
+import os
+from contextlib import asynccontextmanager
+
+import pytest
+
+from hack.nats import Nats
+from headrace.broker import backup
+from headrace.broker.access import accounts
+from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.keys import Keys, new_seed
+from headrace.broker.errors import BrokerError
+from headrace.broker.formats import QueueEntry
+from headrace.broker.intake import NewJob
+from tests.support.waiting import eventually
+
+SEED = new_seed()
+
+
+@asynccontextmanager
+async def empty_nats(folder, servers=1):
+    folder.mkdir()
+    (folder / "auth.conf").write_text(accounts.server_config(Keys(SEED)))
+    with Nats(folder, servers, accounts=True) as nats:
+        access = Access(AccessSettings(nats_url=nats.url), SEED, "test")
+        yield access
+        await access.close()
+
+
+async def fill(access, uid, jobs):
+    await access.directory.prepare(1)
+    store = await access.prepare(await access.admit("shop", uid), 1)
+    await store.put_queue(QueueEntry("orders", 1, {}), 1)
+    await eventually(lambda: "orders" in store.catalog.queues)
+    await store.submit("orders", jobs)
+    return store
+
+
+async def listed(store):
+    return [job async for job in store.queue("orders").jobs(None)]
+
+
+async def at_most_one_timer(store):
+    return (await store.storage.queue("orders").timers.extent()).messages <= 1
+
+
+async def saved(access):
+    archive = io.BytesIO()
+    await backup.save(access, archive)
+    return archive.getvalue()
+
+
+@pytest.mark.parametrize("servers", [1, 3])
+async def test_jobs_ids_and_state_come_back(tmp_path, servers):
+    large = [NewJob(f'"{os.urandom(400_000).hex()}"'.encode()) for _ in range(20)]
+    async with empty_nats(tmp_path / "old") as access:
+        await fill(access, "deleted-namespace", [NewJob(b'"left behind"')])
+        store = await fill(
+            access, "present-namespace", [NewJob(b"1", id="a"), NewJob(b"2", delay=3600), *large]
+        )
+        await store.marks.put("cursor", value=7)
+        before, archive = await listed(store), await saved(access)
+
+    async with empty_nats(tmp_path / "new", servers) as access:
+        await backup.restore(access, io.BytesIO(archive), servers)
+
+        [tenant] = await eventually(access.directory.all)
+        store = await access.prepare(tenant, servers)
+        assert len(before) == 22
+        assert await listed(store) == before
+        assert await store.marks.get("cursor") == 7
+        assert (await store.submit("orders", [NewJob(b"1", id="a")]))[0].duplicate
+        assert len(await listed(await access.store(tenant.adopting("deleted-namespace")))) == 1
+
+
+async def test_a_delayed_job_falls_due_once_after_a_restore(tmp_path):
+    async with empty_nats(tmp_path / "old") as access:
+        store = await fill(access, "uid", [NewJob(b"1", delay=0.1), NewJob(b"2", delay=5)])
+        await eventually(lambda: at_most_one_timer(store))
+        archive = await saved(access)
+
+    async with empty_nats(tmp_path / "new") as access:
+        await backup.restore(access, io.BytesIO(archive), 1)
+
+        store = await access.store(await access.directory.get("shop"))
+        await store.submit("orders", [NewJob(b"3", delay=5)])
+        await eventually(lambda: store.storage.queue("orders").line.get(seq=3))
+        assert [bytes(job.message) for job in await listed(store)] == [b"1", b"2", b"3"]
+
+
+async def test_a_restore_overwrites_nothing(tmp_path):
+    async with empty_nats(tmp_path / "nats") as access:
+        await fill(access, "uid", [NewJob(b"1")])
+
+        with pytest.raises(BrokerError, match="already holds namespace 'shop'"):
+            await backup.restore(access, io.BytesIO(await saved(access)), 1)
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+async def test_a_backup_that_was_cut_short_is_refused(tmp_path, share):
+    async with empty_nats(tmp_path / "old") as access:
+        await fill(access, "uid", [NewJob(b"1")])
+        archive = await saved(access)
+
+    async with empty_nats(tmp_path / "new") as access:
+        with pytest.raises(BrokerError, match="not a whole backup"):
+            await backup.restore(access, io.BytesIO(archive[: int(len(archive) * share)]), 1)
