@@ -1,0 +1,62 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useEffect, useMemo, useRef, useState } from "react";
+import { request } from "../api/http";
+import type { Verdict } from "../api/types";
+import { begin, type History, record, redo, undo } from "../manifest/history";
+import { type Change, edit, read } from "../manifest/yaml";
+import { toast } from "../ui/toasts";
+
+const PAUSE_MS = 200;
+const NO_VERDICT: Verdict = { problems: [], warnings: [], nextTimes: [] };
+
+/** What the models say about a text, asked once typing pauses. */
+function useVerdict(text: string): Verdict {
+  const [settled, setSettled] = useState(text);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(text), PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [text]);
+  const { data } = useQuery({
+    queryKey: ["check", settled],
+    queryFn: ({ signal }) => request<Verdict>("POST", "/check", { body: { text: settled }, signal }),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
+  return data ?? NO_VERDICT;
+}
+
+/** A manifest being edited. Its text is the only state: the canvas and the forms are views of it. */
+export function useDraft(initial: string) {
+  const [history, setHistory] = useState(() => begin(initial));
+  const newest = useRef(history); // One event may make two edits, and the second must see the first.
+  const move = (next: History) => {
+    newest.current = next;
+    setHistory(next);
+  };
+  const { text } = history;
+  const reading = useMemo(() => read(text), [text]);
+  const [readable, setReadable] = useState(reading);
+  if (!reading.error && reading !== readable) setReadable(reading);
+
+  const setText = (next: string, topic?: string) => move(record(newest.current, next, topic));
+  return {
+    text,
+    /** While the text is not YAML, this is its last value. */
+    value: readable.value,
+    syntaxError: reading.error,
+    ...useVerdict(text),
+    newestText: () => newest.current.text,
+    setText,
+    change(change: Change, topic?: string) {
+      try {
+        setText(edit(newest.current.text, change), topic);
+      } catch (error) {
+        toast(`Make this change in the YAML view. ${(error as Error).message}`, true);
+      }
+    },
+    undo: history.past.length > 0 ? () => move(undo(newest.current)) : undefined,
+    redo: history.future.length > 0 ? () => move(redo(newest.current)) : undefined,
+  };
+}
+
+export type Draft = ReturnType<typeof useDraft>;

@@ -1,0 +1,33 @@
+import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
+import { createRoot } from "react-dom/client";
+import { Router } from "wouter";
+import { adoptToken } from "./api/http";
+import { App } from "./shell/App";
+import { Boundary } from "./shell/Boundary";
+import { askBeforeLeaving } from "./shell/leaving";
+import { Confirmation } from "./ui/confirm";
+import { Toasts } from "./ui/toasts";
+import "./styles/index.css";
+
+adoptToken();
+addEventListener("hashchange", () => adoptToken() && location.reload());
+
+// Live queries are asked again soon anyway, and loopback works with no network.
+const queries = new QueryClient({
+  defaultOptions: {
+    queries: { retry: false, networkMode: "always", refetchOnWindowFocus: false },
+    mutations: { networkMode: "always" },
+  },
+});
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <QueryClientProvider client={queries}>
+    <Router aroundNav={askBeforeLeaving}>
+      <Boundary>
+        <App />
+      </Boundary>
+    </Router>
+    <Confirmation />
+    <Toasts />
+  </QueryClientProvider>,
+);
