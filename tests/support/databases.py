@@ -44,6 +44,9 @@ class Database:
         for statement in statements:
             self.rows(statement)
 
+    def script(self, file: Path) -> None:
+        self.run(*filter(str.strip, file.read_text().split(";\n")))
+
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in _wait(self._fetch(query))]
 

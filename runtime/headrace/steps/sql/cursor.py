@@ -78,19 +78,19 @@ class Reading:
     async def _highest(self) -> Any:
         top = await self._highest_of(self._first)
         if isinstance(top, str) and is_time(top) and not self._end.time:
-            self._end = replace(self._end, time="text")
+            self._end = replace(self._end, time=True)
             return await self._highest_of(self._first)
         return top
 
     async def _highest_of(self, first: str) -> Any:
-        where = "IS NOT NULL" if self._start.after is None else ">= :headrace_after"
+        where = "IS NOT NULL" if self._start.after is None else f">= {self._after}"
         rest = f"WHERE {first} {where} ORDER BY 1 DESC LIMIT 1"
         return next(iter([found.rows[0][0] async for found in self._select(first, rest)]), None)
 
     async def _late(self) -> Messages:
         """Which rows are late can be told only when the whole window has been read, so it waits on disk."""
         start, first = self._start, self._first
-        window = "1 = 0" if start.after is None else f"{first} <= :headrace_after"
+        window = "1 = 0" if start.after is None else f"{first} <= {self._after}"
         if start.floor is not None:
             window += f" AND {first} >= :headrace_floor"
         elif start.seen is None and self._end.floor is not None:
@@ -124,7 +124,7 @@ class Reading:
             return
         where = f"{self._first} <= :headrace_top"
         if self._start.after is not None:
-            where += f" AND {self._first} > :headrace_after"
+            where += f" AND {self._first} > {self._after}"
         identities = _Identities(self._spec.cursor[0])
         async with aclosing(self._rows(where)) as rows:
             async for messages, kept in rows:
@@ -168,8 +168,14 @@ class Reading:
 
     @property
     def _first(self) -> str:
-        column = self._column(self._spec.cursor[0])
-        return self._session.as_time(column) if self._end.time == "text" else column
+        return self._comparable(self._column(self._spec.cursor[0]))
+
+    @property
+    def _after(self) -> str:
+        return self._comparable(":headrace_after")
+
+    def _comparable(self, value: str) -> str:
+        return self._session.as_time(value) if self._end.time else value
 
     @property
     def _by_value(self) -> bool:

@@ -8,7 +8,7 @@ its rows were emitted before. Rows below `floor` are settled.
 import math
 import re
 from datetime import date, datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
@@ -26,7 +26,7 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     columns: list[str] = []
     after: Any = None
     floor: Any = None
-    time: Literal["typed", "text"] | None = None  # how the column holds its time, if it holds one
+    time: bool = False
     marks: list[tuple[float, Any]] = []  # for other columns: from which moment on which value is settled
     seen: str | None = None  # None, as when a person has set `after`: the whole window counts as emitted
 
@@ -48,7 +48,7 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
             raise StepError.plain(
                 f"the state is for a cursor on {position.columns[0]!r}, not on {columns[0]!r}; {_REMEDY}"
             )
-        return replace(position, columns=columns)
+        return replace(position, columns=columns, time=is_time(position.after))
 
     def advance(self, top: Any, look_back: timedelta, began: float, now: float) -> Self:
         """Where a run ends that has found `top` to be the highest value, between `began` and `now`."""
@@ -58,7 +58,7 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         if is_time(top):
             # A row that is not there yet cannot be older than the newest row by more than `look_back`.
             floor = max(_earlier(after, look_back), self.floor or "")
-            return replace(self, after=after, floor=floor, time="text" if isinstance(top, str) else "typed")
+            return replace(self, after=after, floor=floor, time=True)
         # A number says nothing of time, but all lower ones had been handed out when it was seen.
         marks = dict(self.marks)
         if after != self.after or self.seen is None:

@@ -162,9 +162,9 @@ class Session(ABC):
         """Why a column refuses the one row, if the database's errors do not say which."""
         return None
 
-    def as_time(self, column: str) -> str:
-        """An expression by which times that are stored as text sort in order."""
-        return column
+    def as_time(self, value: str) -> str:
+        """An expression by which times sort in order, where the database has no type for them."""
+        return value
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

@@ -89,8 +89,8 @@ class Driver(Session):
         """False once another file has taken this one's place."""
         return self._file.exists() and self._file.stat().st_ino == self._opened.st_ino
 
-    def as_time(self, column: str) -> str:
-        return f"strftime('%Y-%m-%dT%H:%M:%f', {column})"
+    def as_time(self, value: str) -> str:
+        return f"CASE length({value}) WHEN 10 THEN {value} ELSE strftime('%Y-%m-%dT%H:%M:%f', {value}) END"
 
     async def command(self, sql: str) -> None:
         with _translated():

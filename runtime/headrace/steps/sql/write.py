@@ -5,7 +5,7 @@ from headrace.spec.steps import sql
 from headrace.steps.base import AsyncStep, Chunks
 from headrace.steps.chunk import Chunk
 from headrace.steps.context import Context
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.errors import BadMessage, StepError, Transient
 from headrace.steps.sql.address import Address, resolve
 from headrace.steps.sql.base import DatabaseStep
 from headrace.steps.sql.session import Conflict, safe_to_repeat
@@ -22,7 +22,7 @@ class _Run:
 
 class WriteSql(DatabaseStep[sql.WriteSql], AsyncStep[sql.WriteSql]):
     async def process(self, chunk: Chunk, context: Context) -> Chunks:
-        stored = await context.retry(lambda: self._write(chunk.messages, context))
+        stored = Stored() if context.dry_run else await self._write(chunk.messages, context)
         if self.spec.on_conflict == "Ignore":
             context.tally("ignored", stored.ignored)
         for index, problem in sorted(stored.problems.items()):
@@ -35,8 +35,22 @@ class WriteSql(DatabaseStep[sql.WriteSql], AsyncStep[sql.WriteSql]):
         yield chunk
 
     async def _write(self, messages: list[Any], context: Context) -> Stored:
-        if context.dry_run:
-            return Stored()
+        """Not even a written `retry` repeats what may be stored: the rows would clash with themselves."""
+
+        async def attempt() -> Stored | Transient:
+            try:
+                return await self._store(messages, context)
+            except Transient as error:
+                if error.maybe_done:
+                    return error
+                raise
+
+        outcome = await context.retry(attempt)
+        if isinstance(outcome, Transient):
+            raise outcome
+        return outcome
+
+    async def _store(self, messages: list[Any], context: Context) -> Stored:
         address, run = resolve(self.spec.url, context), context.local(_Run)
         async with self._pool.session(address) as session:
             if run.described is None or run.described[0] != address:

@@ -1,0 +1,169 @@
+import asyncio
+import tracemalloc
+from decimal import Decimal
+
+import pytest
+from pydantic import ValidationError
+
+from headrace.spec.query import Query
+from headrace.spec.steps.sql import ReadSql
+from tests.support.databases import SERVERS
+from tests.support.flows import run_flow
+from tests.support.sql import numbers, only, problems, read, reading
+
+
+@pytest.fixture
+def stock(db):
+    db.run(
+        "CREATE TABLE t (id integer PRIMARY KEY, sku text, price decimal(8, 2), day date)",
+        "INSERT INTO t VALUES (1, 'a''b', 1.25, '2027-01-01'), (2, ':c%', 2.75, '2027-01-02')",
+    )
+    return db
+
+
+def per_message(url, query, parameters, **settings):
+    step = {"url": url, "query": query, "parameters": parameters} | settings
+    steps = [{"name": "each", "split": {"items": "message"}}, {"name": "run", "sql": step}]
+    return {"steps": steps, "onError": {"policy": "Ignore"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "mysql", "names"),
+    [
+        ("SELECT :a::int, x[1:n], ':b', \":c\" /* :d */ -- :e\n, :a;", False, ("a", "a")),
+        (r"SELECT '\', :a, E'\':b', $$ :c; $$, $f$ $$ :d $f$, x #> :e", False, ("a", "e")),
+        ("SELECT '\\':a', `:b`, @x:=1, 1--:c # :d; e", True, ("c",)),
+        ("CREATE TRIGGER x AFTER INSERT ON t BEGIN DELETE FROM u; END", False, ()),
+    ],
+)
+def test_only_a_bare_name_is_a_parameter(text, mysql, names):
+    query = Query.parse(text, mysql=mysql)
+    assert query.names == names
+    assert query.render(lambda name: f":{name}") == text.removesuffix(";")
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"query": "SELECT :id"}, "add `id` to `parameters`"),
+        ({"query": "SELECT 1; DROP TABLE t"}, "more than one statement"),
+        ({"url": "oracle://db/x"}, "starts with postgresql://"),
+    ],
+)
+def test_a_mistake_is_refused_with_no_database(settings, remedy):
+    with pytest.raises(ValidationError, match=remedy):
+        ReadSql.model_validate({"url": "sqlite:///x.db", "query": "SELECT 1"} | settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "doubt"),
+    [
+        ({"query": "SELECT ':id'", "parameters": {"id": "1"}}, "does not use the parameter `id`"),
+        ({"query": "SELECT '{{message.id}}'"}, "not a template"),
+        ({"url": "mysql://me:word@db/x"}, "holds a password"),
+        ({"lookBack": "1m"}, "does nothing"),
+        ({"query": "SELECT id FROM t LIMIT 5", "cursor": ["id"]}, "LIMIT hides"),
+    ],
+)
+def test_a_likely_mistake_is_warned_of(settings, doubt):
+    [found] = ReadSql.model_validate({"url": "sqlite:///x.db", "query": "SELECT 1"} | settings).doubts()
+    assert doubt in found
+
+
+async def test_parameters_are_bound_whatever_they_hold(stock):
+    query = "SELECT id FROM t WHERE sku = :sku OR sku LIKE ':x%' ORDER BY id; -- :none"
+    assert await read(stock.url, query, parameters={"sku": '"a\'b"'}) == [{"id": 1}]
+    assert await read(stock.url, query, parameters={"sku": '"\' OR 1 = 1 -- "'}) == []
+    query = "SELECT id FROM t WHERE id >= :id AND day > :day AND price > :price LIMIT :most"
+    parameters = {"id": "'1'", "day": "'2027-01-01'", "price": "decimal('1.5')", "most": "5"}
+    assert await read(stock.url, query, parameters=parameters) == [{"id": 2}]
+
+
+@only("postgresql")
+async def test_a_list_is_an_array(stock):
+    assert await read(stock.url, "SELECT id FROM t WHERE id = ANY(:ids)", parameters={"ids": "[2, 3]"}) == [
+        {"id": 2}
+    ]
+
+
+async def test_read_sql_cannot_write(stock):
+    assert (await run_flow(reading(stock.url, "DELETE FROM t"))).failure.kind == "Permanent"
+    assert stock.value("SELECT count(*) FROM t") == 2
+
+
+@pytest.mark.parametrize("query", ["SELECT * FROM absent", "SELEKT 1", "SELECT id FROM t a, t b"])
+async def test_a_wrong_query_fails_the_run_and_makes_no_bad_message(stock, query):
+    ran = await run_flow(per_message(stock.url, query, {}), [{}])
+    assert (ran.failure.kind, problems(ran, "run")) == ("Permanent", [])
+
+
+@only(*SERVERS)
+async def test_two_columns_of_one_name_are_refused(stock):
+    ran = await run_flow(reading(stock.url, "SELECT a.id, b.id FROM t a, t b"))
+    assert "two columns named 'id'" in ran.failure.text
+
+
+async def test_a_table_is_copied_within_its_own_database(db):
+    db.run("CREATE TABLE t (n integer PRIMARY KEY)", f"CREATE TABLE source AS SELECT n FROM {numbers(3500)}")
+    write = {"name": "write", "writeSql": {"url": db.url, "table": "t"}}
+    assert (await run_flow([*reading(db.url, "SELECT n FROM source"), write], sample=0)).failure is None
+    assert db.value("SELECT count(*) FROM t") == 3500
+
+
+@only("postgresql", "mariadb")
+async def test_a_slow_step_does_not_make_the_result_pile_up(db):
+    query = f"SELECT repeat('x', 1000) AS text FROM {numbers(50_000)}"
+    slow = [{"name": "lists", "batch": {"size": 1000}}, {"name": "slow", "wait": {"duration": "10ms"}}]
+    await read(db.url, "SELECT 1")  # Loads the driver.
+    tracemalloc.start()
+    ran = await run_flow(reading(db.url, query) + slow, sample=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert ran.step("read")["out"] == 50_000
+    assert peak < 20_000_000
+
+
+async def test_a_look_up_adds_its_rows_to_the_message(stock):
+    flow = per_message(stock.url, "SELECT price FROM t WHERE id = :id", {"id": "message.id"}, into="found")
+    ran = await run_flow(flow, [{"id": 2}, {"id": 9}, {}, 4])
+    assert ran.messages("run") == [{"id": 2, "found": [{"price": Decimal("2.75")}]}, {"id": 9, "found": []}]
+    assert ran.step("run")["errors"] == 2
+
+
+async def test_a_look_up_has_a_limit(db):
+    ran = await run_flow(per_message(db.url, f"SELECT n FROM {numbers(10_001)}", {}, into="all"), [{}])
+    assert "at most 10,000 rows" in problems(ran, "run")[0]
+
+
+async def test_a_statement_fails_only_for_the_message_that_is_refused(stock):
+    query = "INSERT INTO t (id, sku) VALUES (:id, :sku)"
+    flow = per_message(stock.url, query, {"id": "message", "sku": "{'n': message}"})
+    ran = await run_flow(flow, [3, 1, "x", 4])
+    assert ran.messages("run") == [3, 4]
+    assert stock.rows("SELECT sku FROM t WHERE id > 2 ORDER BY id") == [('{"n":3}',), ('{"n":4}',)]
+
+
+async def test_a_dry_run_looks_up_but_only_shows_a_statement(stock):
+    flow = per_message(stock.url, "SELECT sku FROM t WHERE id = :id", {"id": "message.id"}, into="found")
+    flow["steps"].append(
+        {"name": "drop", "sql": {"url": stock.url, "query": "DELETE FROM t", "into": "gone"}}
+    )
+    ran = await run_flow(flow, [{"id": 2}], dry_run=True)
+    assert ran.messages("drop") == [{"id": 2, "found": [{"sku": ":c%"}], "gone": []}]
+    assert ran.step("drop")["shown"] == [{"query": "DELETE FROM t", "parameters": {}}]
+    assert stock.value("SELECT count(*) FROM t") == 2
+
+
+@only("postgresql")
+async def test_a_dry_run_does_not_let_a_function_write(db):
+    db.run("CREATE SEQUENCE s")
+    ran = await run_flow(per_message(db.url, "SELECT nextval('s')", {}, into="next"), [{}], dry_run=True)
+    assert (ran.failure, len(ran.step("run")["shown"]), db.value("SELECT nextval('s')")) == (None, 1, 1)
+
+
+async def test_the_timeout_ends_a_long_statement(db):
+    endless = "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT count(*) FROM r"
+    query = {"postgresql": "SELECT pg_sleep(200)", "sqlite": endless}.get(db.kind, "SELECT sleep(200)")
+    async with asyncio.timeout(60):
+        ran = await run_flow(per_message(db.url, query, {}) | {"timeout": "300ms"}, [{}])
+    assert "timeout" in ran.failure.text
