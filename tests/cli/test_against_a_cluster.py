@@ -103,6 +103,7 @@ def test_a_viewer_may_look_and_not_touch(shop, headrace):
 
     assert viewer.messages("shelf") == [1]
     assert len(viewer.json("queues")) == 2
+    assert "reaches NATS" in viewer("doctor", "shelf").stdout
     assert "needs manage" in viewer("purge", "shelf", "--yes", status=1).stderr
     assert "neither Secret" in viewer("jobs", "shelf", "-n", "default", status=1).stderr
 
@@ -230,10 +231,12 @@ def test_rotate_changes_the_secret_and_commands_go_on(shop, headrace):
 
 def test_a_url_and_a_token_do_in_place_of_a_kubeconfig(shop, headrace, monkeypatch, tmp_path):
     secret = shop.secret("headrace-access")
-    with monkeypatch.context() as environment:
-        environment.setenv("HEADRACE_URL", secret["url"])
-        environment.setenv("HEADRACE_TOKEN", secret["publish"])
-        Terminal(shop, tmp_path / "none")("publish", "shelf", "7")
+    monkeypatch.setenv("HEADRACE_URL", secret["url"])
+    monkeypatch.setenv("HEADRACE_TOKEN", secret["publish"])
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+
+    assert CliRunner().invoke(main, ["publish", "shelf", "7", "-n", shop.name]).exit_code == 0
+
     assert headrace.messages("shelf") == [7]
 
 

@@ -1,6 +1,8 @@
+from datetime import UTC, datetime
+
 import pytest
 
-from headrace.cli.diagnosis import about_flow, about_pod, about_queue
+from headrace.cli.diagnosis import about_flow, about_leader, about_pod, about_queue
 from headrace.cli.pausing import gitops_owner
 
 
@@ -34,6 +36,14 @@ OUT_OF_MEMORY = [{"lastState": {"terminated": {"reason": "OOMKilled", "exitCode"
 def test_findings(about, subject, level, words):
     [(found_level, text)] = about(subject)
     assert (found_level, words in text) == (level, True)
+
+
+@pytest.mark.parametrize(
+    ("renewals", "problems"), [([], 1), (["2027-01-31T11:58:00.000000Z"], 1), (["2027-01-31T11:59:58.5Z"], 0)]
+)
+def test_an_operator_that_does_not_renew_its_lease_is_a_problem(renewals, problems):
+    leases = [{"spec": {"renewTime": time}} for time in renewals]
+    assert len(list(about_leader(leases, datetime(2027, 1, 31, 12, tzinfo=UTC)))) == problems
 
 
 @pytest.mark.parametrize("about", [about_queue, about_flow, about_pod])

@@ -1,5 +1,7 @@
+import itertools
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -17,6 +19,11 @@ async def document(team):
 
 def resolve(document, schema):
     return document["components"]["schemas"][schema["$ref"].split("/")[-1]] if "$ref" in schema else schema
+
+
+def body_fields(document, operation):
+    body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+    return resolve(document, body.get("schema", {})).get("properties", {})
 
 
 def fits(document, schema, value):
@@ -68,11 +75,41 @@ async def test_the_manual_lists_every_route_with_what_it_takes(document):
     described = {}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
             described[f"{method.upper()} {path.removeprefix(PREFIX)}"] = [
                 *(f"?{each['name']}" for each in operation["parameters"] if each["in"] == "query"),
-                *resolve(document, body.get("schema", {})).get("properties", {}),
+                *body_fields(document, operation),
             ]
 
     rows = re.findall(r"^\| `([A-Z]+ /\S+)` \|(.*?)\|", MANUAL.read_text(), re.MULTILINE)
     assert {route: re.findall(r"`(\S+)`", takes) for route, takes in rows} == described
+
+
+ODD = ["", " a b\r\n", "*.>", "é\0", "-1", "9" * 30, "0001-01-01", "line:" + "9" * 30, "dead:0~x", "W10="]
+
+
+async def test_no_odd_value_of_any_parameter_is_taken_for_a_fault_of_the_gateway(team, document):
+    await team.put_flow("shop")
+    await team.client().publish("orders", 1, id="a")
+    await team.client().cancel("orders", "a")
+    usual = {"queue": "orders", "flow": "shop", "step": "same"}
+    faults = []
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            if operation["operationId"] in ("follow_journal", "trial", "result"):  # These would wait.
+                continue
+            places = [
+                (each["in"], each["name"]) for each in operation["parameters"] if each["in"] != "header"
+            ]
+            places += [("body", name) for name in body_fields(document, operation)]
+            for (place, name), value in itertools.product(places, ODD):
+                parts = usual | ({name: quote(value, safe="")} if place == "path" else {})
+                body = {"all": True} if operation["operationId"] == "redrive" else {}
+                answer = await team.send(
+                    method,
+                    path.removeprefix(PREFIX).format(**parts),
+                    params={name: value} if place == "query" else None,
+                    json=body | ({name: value} if place == "body" else {}),
+                )
+                if answer.status >= 500:
+                    faults.append((operation["operationId"], name, value, answer.json["message"]))
+    assert faults == []

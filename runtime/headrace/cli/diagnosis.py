@@ -1,6 +1,7 @@
 """What resources say is wrong with them. Nothing here does I/O."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
@@ -9,6 +10,8 @@ from msgspec import Struct
 from headrace.cli.output import count
 
 Resource = dict[str, Any]
+
+SILENT_LEADER = timedelta(minutes=1)  # generous, because it is judged by this machine's clock
 
 
 class Level(StrEnum):
@@ -24,6 +27,12 @@ class Finding(Struct):
 
 
 Remark = tuple[Level, str]
+
+
+def about_leader(leases: list[Resource], now: datetime) -> Iterator[Remark]:
+    renewals = [lease["spec"]["renewTime"] for lease in leases if lease["spec"].get("renewTime")]
+    if not renewals or now - max(map(datetime.fromisoformat, renewals)) > SILENT_LEADER:
+        yield Level.PROBLEM, "no operator holds the Lease: jobs still run, but edits, ticks and status wait"
 
 
 def about_queue(queue: Resource) -> Iterator[Remark]:

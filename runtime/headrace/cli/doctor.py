@@ -2,15 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
+from datetime import UTC, datetime
 
 import click
 
-from headrace.cli.diagnosis import Finding, Level, Remark, Resource, about_flow, about_pod, about_queue
+from headrace.cli.diagnosis import (
+    Finding,
+    Level,
+    Remark,
+    Resource,
+    about_flow,
+    about_leader,
+    about_pod,
+    about_queue,
+)
 from headrace.cli.output import count, print_table, show
 from headrace.cli.remote import Remote, names_of, with_remote
 from headrace.client import ApiError, Client
 from headrace.client.cluster import Cluster
 
+_OWN_PODS = "app.kubernetes.io/name=headrace,app.kubernetes.io/component in (operator,gateway,nats)"
 _GATEWAY_REMEDIES = {
     401: "the Secret's token is out of date; is the operator running?",
     403: "you need `get` on the Secret headrace-view, and services/proxy on headrace-gateway",
@@ -42,6 +53,8 @@ async def _examine(remote: Remote, only: str | None) -> AsyncIterator[Finding]:
         yield Finding(Level.PROBLEM, "cluster", missing if error.status == 404 else str(error))
         return
     yield Finding(Level.OK, "cluster", f"context {cluster.context} has Headrace's CRDs")
+    for level, text in await _about_install(cluster):
+        yield Finding(level, "install", text)
 
     if only:
         queues = [queue for queue in queues if queue["metadata"]["name"] == only]
@@ -71,6 +84,19 @@ async def _examine(remote: Remote, only: str | None) -> AsyncIterator[Finding]:
     for flow in flows:
         for finding in _findings(scope, "flow", flow, about_flow(flow)):
             yield finding
+
+
+async def _about_install(cluster: Cluster) -> list[Remark]:
+    """Headrace's own pods, wherever it is installed."""
+    try:
+        leases = await cluster.items("leases", None, fieldSelector="metadata.name=headrace-operator")
+        pods = await cluster.items("pods", None, labelSelector=_OWN_PODS)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return [(Level.OK, "its own pods are not examined, which takes rights in every namespace")]
+    remarks = [*about_leader(leases, datetime.now(UTC)), *(each for pod in pods for each in about_pod(pod))]
+    return remarks or [(Level.OK, "an operator leads, and no pod of Headrace's own is failing")]
 
 
 async def _about_work(cluster: Cluster, clients: dict[str, Client], queue: Resource) -> list[Remark]:

@@ -1,5 +1,6 @@
 """`headrace publish`."""
 
+import asyncio
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from typing import IO, Any
 import click
 
 from headrace.cli.options import parse_json
-from headrace.cli.output import Failed, count, progress, say, show, warn
+from headrace.cli.output import Failed, count, note, progress, say, show, warn
 from headrace.cli.remote import Remote, queue_argument, with_remote
 from headrace.client import ApiError, Client, Receipt
 
@@ -86,6 +87,9 @@ async def _publish_file(
             "some after them may be; with --id, a file can be sent again" if error.transient else "no others"
         )
         raise Failed(f"{error}\nThe first {len(receipts):,} messages are stored, and {rest}.") from None
+    except asyncio.CancelledError:
+        note(f"The first {len(receipts):,} messages are stored, and some after them may be.")
+        raise
     return receipts
 
 

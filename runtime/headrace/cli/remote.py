@@ -53,10 +53,14 @@ class Remote:
         return sorted({queue["metadata"]["namespace"] for queue in queues})
 
     async def client(self, namespace: str | None = None) -> Client:
-        namespace = namespace or await self.namespace()
-        if (url := os.environ.get("HEADRACE_URL")) and (token := os.environ.get("HEADRACE_TOKEN")):
-            client = Client(url, namespace=namespace, token=token, patience=10)
+        """The gateway of the cluster in use; with none, the one that the environment names."""
+        url, token = os.environ.get("HEADRACE_URL"), os.environ.get("HEADRACE_TOKEN")
+        if url and token and not (self._cluster or self.options.context or self.options.kubeconfig):
+            if not self.options.namespace:
+                raise click.UsageError("with HEADRACE_URL, name the token's namespace with -n")
+            client = Client(url, namespace=self.options.namespace, token=token, patience=10)
             return await self._stack.enter_async_context(client)
+        namespace = namespace or await self.namespace()
         return await (await self.cluster()).gateway(namespace)
 
 

@@ -207,16 +207,17 @@ class Client:
 
         It takes the journal's filters, and `last`: how many earlier records to begin with.
         """
-        url, cursor, heard = f"{self._base}/journal/follow", None, time.monotonic()
+        url, cursor, deadline = f"{self._base}/journal/follow", None, None
         while True:
             try:
                 query = filters | {"cursor": cursor}
                 async for news in stream(self._session, url, query=query, headers=self._headers):
-                    cursor, heard = news["next"], time.monotonic()
+                    cursor, deadline = news["next"], None
                     if news["records"]:
                         yield news["records"]
             except ApiError as error:
-                if not error.transient or time.monotonic() - heard > 2 * self._patience:
+                deadline = deadline or time.monotonic() + self._patience
+                if not error.transient or time.monotonic() > deadline:
                     raise
             await asyncio.sleep(0.5)
 

@@ -26,7 +26,7 @@ TOKEN_CACHE_SECONDS = 10
 _GROUPS = {
     "queues": "/apis/headrace.dev/v1alpha1",
     "flows": "/apis/headrace.dev/v1alpha1",
-    "deployments": "/apis/apps/v1",
+    "leases": "/apis/coordination.k8s.io/v1",
 }
 
 

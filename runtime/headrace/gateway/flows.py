@@ -69,7 +69,7 @@ class Notifications(Shape):
 
 
 class NotificationsQuery(Shape):
-    flow: Annotated[str, Meta(max_length=63)] | None = None
+    flow: Annotated[str, Meta(pattern=r"^[a-z0-9-]{1,63}$")] | None = None
     limit: Limit = 100
 
 
