@@ -35,11 +35,11 @@ class Gateway:
 
 
 @contextmanager
-def running_gateway(folder: Path) -> Iterator[Gateway]:
+def running_gateway(folder: Path, sync: str = "2m") -> Iterator[Gateway]:
     seed, port, metrics_port = new_seed(), free_port(), free_port()
     (folder / "seed").write_text(seed)
     (folder / "auth.conf").write_text(accounts.server_config(Keys(seed)))
-    nats = Nats(folder, accounts=True)
+    nats = Nats(folder, sync=sync, accounts=True)
     settings = {
         "HEADRACE_NATS_URL": nats.url,
         "HEADRACE_SEED_FILE": str(folder / "seed"),
