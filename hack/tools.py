@@ -45,15 +45,16 @@ def tool(name: str) -> Path:
 def conda_prefix(*specs: str) -> Path:
     """The folder in which these conda-forge packages are installed, with programs in `bin`."""
     name = re.sub(r"[^\w.-]+", "_", "+".join(specs))
-    return _cached(name, lambda prefix: asyncio.run(_install_from_conda_forge(specs, prefix)))
+    return cached(name, lambda prefix: asyncio.run(_install_from_conda_forge(specs, prefix)))
 
 
 def debian_prefix(package: str) -> Path:
     """The folder in which a package of this machine's apt sources is unpacked, with what it needs besides."""
-    return _cached(package, lambda folder: _unpack_with_dependencies(package, folder))
+    return cached(package, lambda folder: _unpack_with_dependencies(package, folder))
 
 
-def _cached(name: str, fetch: Callable[[Path], None]) -> Path:
+def cached(name: str, fetch: Callable[[Path], None]) -> Path:
+    """A folder that `fetch` fills the first time that any process asks for it."""
     folder, done = CACHE / name, CACHE / f"{name}.done"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
@@ -84,7 +85,7 @@ def _nats_server() -> Path:
             "put nats-server 2.14 or newer on PATH (`brew install nats-server`, or see "
             "https://nats.io/download); on Ubuntu, installing debian-archive-keyring lets Headrace fetch it"
         )
-    return _cached("nats-server", _unpack_nats) / "usr/sbin/nats-server"
+    return cached("nats-server", _unpack_nats) / "usr/sbin/nats-server"
 
 
 def _nats_version(program: str) -> tuple[int, ...]:
