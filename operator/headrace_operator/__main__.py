@@ -1,12 +1,14 @@
-"""`python -m headrace_operator` runs the operator; its `tenants` commands are for an administrator."""
+"""`python -m headrace_operator` runs the operator; its subcommands are for an administrator."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from typing import TypeVar
 
 import click
 import uvloop
 
-from headrace.broker import logs
+from headrace.broker import backup, logs
 from headrace.broker.access.door import Access
 from headrace.broker.errors import BrokerError
 from headrace_operator.bootstrap import read_seed
@@ -14,6 +16,8 @@ from headrace_operator.kube import Kube, KubeError
 from headrace_operator.service import Operator
 from headrace_operator.settings import Settings
 from headrace_operator.tenants import Tenants
+
+T = TypeVar("T")
 
 
 @click.group(invoke_without_command=True)
@@ -33,7 +37,7 @@ def tenants() -> None:
 @tenants.command("list")
 def list_() -> None:
     """Shows each namespace's accounts."""
-    _administer(Tenants.table)
+    click.echo(_administer(lambda kube, access: Tenants(kube, access).table()))
 
 
 @tenants.command()
@@ -41,7 +45,7 @@ def list_() -> None:
 @click.argument("account", required=False)
 def adopt(namespace: str, account: str | None) -> None:
     """Gives a namespace the jobs of an earlier one of its name. Its present jobs are left behind in turn."""
-    _administer(lambda tenants: tenants.adopt(namespace, account))
+    click.echo(_administer(lambda kube, access: Tenants(kube, access).adopt(namespace, account)))
 
 
 @tenants.command()
@@ -50,7 +54,23 @@ def adopt(namespace: str, account: str | None) -> None:
 @click.confirmation_option(prompt="Delete these jobs, their journal and their flows' state for good?")
 def drop(namespace: str, account: str | None) -> None:
     """Deletes all that a deleted namespace stored."""
-    _administer(lambda tenants: tenants.drop(namespace, account))
+    click.echo(_administer(lambda kube, access: Tenants(kube, access).drop(namespace, account)))
+
+
+@main.command("backup")
+def save() -> None:
+    """Writes all that NATS holds to standard output, as a tar archive."""
+    contents = _administer(lambda _, access: backup.save(access, sys.stdout.buffer))
+    click.echo(f"saved {contents}", err=True)
+
+
+@main.command()
+def restore() -> None:
+    """Reads a backup from standard input into an empty NATS."""
+    contents = _administer(
+        lambda _, access: backup.restore(access, sys.stdin.buffer, Settings().nats_replicas)
+    )
+    click.echo(f"restored {contents}", err=True)
 
 
 async def _operate(settings: Settings) -> None:
@@ -61,17 +81,17 @@ async def _operate(settings: Settings) -> None:
         await kube.close()
 
 
-def _administer(action: Callable[[Tenants], Awaitable[str]]) -> None:
-    async def run(settings: Settings) -> str:
+def _administer(action: Callable[[Kube, Access], Awaitable[T]]) -> T:
+    async def run(settings: Settings) -> T:
         async with AsyncExitStack() as stack:
             kube = await Kube.connect(settings.kubeconfig)
             stack.push_async_callback(kube.close)
-            access = Access(settings, await read_seed(kube, settings), "headrace-tenants")
+            access = Access(settings, await read_seed(kube, settings), "headrace-administrator")
             stack.push_async_callback(access.close)
-            return await action(Tenants(kube, access))
+            return await action(kube, access)
 
     try:
-        click.echo(uvloop.run(run(Settings())))
+        return uvloop.run(run(Settings()))
     except (BrokerError, KubeError) as error:
         raise click.ClickException(str(error)) from error
 

@@ -8,11 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from headrace.spec.pod import Pod
-
 from headrace.broker.layout import digest
 from headrace.spec import FlowSpec
 from headrace.spec.names import GROUP
+from headrace.spec.pod import Pod
 from headrace_operator.cache import MANAGED_BY
 from headrace_operator.kube import DEPLOYMENT, MANAGER, Body
 from headrace_operator.resources import SeenDeployment, SeenQueue
