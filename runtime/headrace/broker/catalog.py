@@ -28,7 +28,8 @@ class Catalog:
             return
         self._watcher = self._watcher or asyncio.create_task(self._follow())
         try:
-            await asyncio.wait_for(self._loaded.wait(), 5)
+            async with asyncio.timeout(5):
+                await self._loaded.wait()
         except TimeoutError:
             raise Unavailable("the namespace's queues cannot be read from NATS yet") from None
 

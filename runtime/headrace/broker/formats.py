@@ -231,6 +231,14 @@ def decode(body: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(body, type=kind)
 
 
+def envelope_of(job: Stored) -> Envelope:
+    """For those who only look at a job. One that cannot be read is left for its run to fail."""
+    try:
+        return read_envelope(job.body)
+    except ValueError:
+        return Envelope(f"unreadable-{job.seq}", 0.0, NULL)
+
+
 def envelope_prefix(id: str) -> bytes:
     """How the envelope of a job begins, so that a search by id need not decode the others."""
     return encode([1, id])[:-1]

@@ -10,7 +10,7 @@ from functools import cached_property
 from msgspec import Raw, Struct
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_prefix, read_envelope
+from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_of, envelope_prefix
 from headrace.broker.layout import NO_KEY, flow_of, place_of
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage, running_in
@@ -149,7 +149,7 @@ class Listing:
         return job
 
     def _job(self, stored: Stored, state: JobState, shelf: Shelf) -> Job:
-        sent = read_envelope(stored.body)
+        sent = envelope_of(stored)
         flow = flow_of(place_of(stored.subject)[0]) or self._consumer
         return Job(
             sent.id, state, None, flow, sent.key, sent.attempt, sent.queued_at, sent.due_at, sent.message,

@@ -6,7 +6,6 @@ seat has either accepted its term or been evicted before it starts a job.
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from headrace.broker.errors import Conflict
@@ -62,15 +61,20 @@ class Roster:
     def __init__(self, storage: QueueStorage, own: Seat, term: int) -> None:
         self.seats: dict[str, Seated] = {}
         self.hold = 0  # the revision of the hold that is on
-        self.hold_changes = 0
+        self.hold_changed = False  # since the roster was complete
         self.deposed = False
         self.complete = asyncio.Event()  # set once it has every seat that was taken before the term began
         self._table = storage.table
         self._names = storage.names
         self._own = own
-        self._term = term
+        self._changed = asyncio.Event()
+        self.term = term
 
-    async def follow(self, changed: Callable[[], None]) -> None:
+    async def change(self) -> None:
+        """Returns at the next change."""
+        await self._changed.wait()
+
+    async def follow(self) -> None:
         names = self._names
         async with self._table.tail(f"{names.seats}.*", names.lead, names.hold) as tail:
             while True:
@@ -78,7 +82,7 @@ class Roster:
                     key = self._table.key_of(stored)
                     if key == names.hold:
                         self.hold = stored.seq if stored.body else 0
-                        self.hold_changes += 1
+                        self.hold_changed = self.complete.is_set()
                     elif key == names.lead:
                         lead = self._table.value_of(stored, Lead)
                         self.deposed = not lead or lead.seat != self._own.id
@@ -86,9 +90,10 @@ class Roster:
                         self.seats[key.rpartition(".")[2]] = Seated(report, stored.seq)
                     else:
                         self.seats.pop(key.rpartition(".")[2], None)
-                if tail.caught_up and tail.position >= self._term:
+                if tail.caught_up and tail.position >= self.term:
                     self.complete.set()
-                changed()
+                self._changed.set()
+                self._changed.clear()
 
     def abandoned(self) -> list[str]:
         """Seats that have not been renewed for a lease, or whose pod has started again and taken another."""

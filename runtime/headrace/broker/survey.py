@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.formats import Attempt, Ledger, Running, SeatReport, Totals, decode, read_envelope
+from headrace.broker.formats import Attempt, Ledger, Running, SeatReport, Totals, decode, envelope_of
 from headrace.broker.layout import NO_FLOW, lane_of, name_of
 from headrace.broker.spans import Spans
 from headrace.broker.storage import NamespaceStorage, QueueStorage, count_waiting, living, running_in
@@ -135,7 +135,7 @@ class _Look:
             flow_facts.queued = bool(firsts)
             work |= flow_facts.queued and flow.active and not flow.problem
         if facts.waiting and (first := await first_in_lane(self.storage, "*", taken)):
-            envelope = read_envelope(first.body)
+            envelope = envelope_of(first)
             facts.oldest_waiting_at = envelope.due_at or envelope.queued_at
         facts.startable = self.wanted or self._would_start(work)
         return facts

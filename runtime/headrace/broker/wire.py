@@ -3,6 +3,7 @@
 This is the only module that touches nats-py's private members.
 """
 
+import contextlib
 import re
 from collections.abc import Callable
 
@@ -56,6 +57,12 @@ class Wire(Client):
         self._transport.write(b"".join(self._pending + frames))
         self._pending.clear()
         self._pending_data_size = 0
+
+    async def _flush_pending(self, force_flush: bool = False) -> None:
+        """Never waits, because nats-py's own swallows a cancellation that comes while it does."""
+        if self.is_connected:
+            with contextlib.suppress(RuntimeError):  # The socket has closed; reconnecting follows.
+                self.send([])
 
     async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
         if handler := self._handlers.get(sid):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from headrace.broker.formats import SeatReport
+from headrace.broker.roster import Seated
 
 
 @dataclass(eq=False)
@@ -19,19 +20,38 @@ class Member:
 
 
 class Crew:
-    def __init__(self) -> None:
-        self.members: dict[str, Member] = {}
+    def __init__(self, own: str, reports: dict[str, SeatReport]) -> None:
+        self.own = Member(own, reports[own])
+        # The dispatcher's own pod comes first, and so wins a tie: it is the nearest.
+        self.members = {own: self.own} | {
+            seat: Member(seat, reports[seat]) for seat in reports.keys() - {own}
+        }
         self.busy = 0
         self._able: list[Member] = []
 
-    def review(self, flows: Collection[str]) -> None:
-        """Notes which pods can be given work."""
+    def update(self, seats: dict[str, Seated]) -> bool:
+        """Takes up new reports. Returns False if it is no longer certain what is running."""
+        certain = True
+        for seat, member in list(self.members.items()):
+            if not (seated := seats.get(seat)):
+                certain &= not member.runs
+                del self.members[seat]
+            elif seated.report is not member.report:
+                certain &= not member.doubted
+                member.report, member.declined = seated.report, False
+        return certain
+
+    def require(self, flows: Collection[str]) -> None:
+        """Gives work only to pods that can run all these flows."""
         self._able = [
             member
             for member in self.members.values()
             if not (member.report.draining or member.declined or member.doubted)
             and all(flow in member.report.flows for flow in flows)
         ]
+
+    def pass_over(self, member: Member) -> None:
+        self._able = [other for other in self._able if other is not member]
 
     def runnable(self, flows: Collection[str]) -> set[str]:
         """Those of the flows that the best equipped pod can run. In a rollout, not all have every Secret."""

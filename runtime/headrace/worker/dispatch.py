@@ -3,19 +3,17 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
 
 from headrace.broker import calls
 from headrace.broker.calls import Run
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Entry
-from headrace.broker.storage import QueueStorage
 from headrace.broker.stream import batches
 from headrace.spec import QueueSpec
 from headrace.worker.books import LEAVING, Books
 from headrace.worker.crew import Crew, Member
+from headrace.worker.office import Office
 from headrace.worker.pace import Pace
-from headrace.worker.runner import Runner
 from headrace.worker.scheduler import SUSPECT, Scheduler
 
 STARTS_PER_TURN = 64  # before the event loop gets a turn, in which records go out
@@ -23,30 +21,19 @@ STARTS_PER_TURN = 64  # before the event loop gets a turn, in which records go o
 
 class Dispatch:
     def __init__(
-        self,
-        storage: QueueStorage,
-        term: int,
-        spec: QueueSpec,
-        crew: Crew,
-        own: Member,
-        runner: Runner,
-        scheduler: Scheduler,
-        books: Books,
-        review: Callable[[], None],
+        self, office: Office, term: int, spec: QueueSpec, crew: Crew, scheduler: Scheduler, books: Books
     ) -> None:
-        self.careful = 0  # how many more starts are written into the seat first
         self.starved = False  # A worker is free, and no job in memory can start.
-        self._storage = storage
+        self._office = office
         self._term = term
         self._workers = spec.workers if spec.active and not spec.paused else 0
         self._per_pod = spec.workers_per_pod
         self._pace = spec.rate_limit and Pace(spec.rate_limit, books.ledger.started_at, time.time())
         self._crew = crew
-        self._own = own
-        self._runner = runner
+        self._own = crew.own
+        self._runner = office.runner
         self._scheduler = scheduler
         self._books = books
-        self._review = review
         self._next: Run | None = None  # taken, and waiting for a pod
         self._loop = asyncio.get_running_loop()
         self._soon = False
@@ -71,7 +58,7 @@ class Dispatch:
     def _pump(self) -> None:
         """Starts all that can start now."""
         abroad: dict[Member, list[Run]] = {}
-        mark = self.careful > 0 or bool(self._pace and self._pace.slow)
+        mark = self._office.careful > 0 or bool(self._pace and self._pace.slow)
         now = time.time()
         for _ in range(STARTS_PER_TURN):
             if not (chosen := self._choose(now)):
@@ -79,8 +66,8 @@ class Dispatch:
                 break
             member, run = chosen
             self._crew.give(member, [job.seq for job in run.jobs], alone=run.deaths >= SUSPECT)
-            if mark:
-                self.careful -= 1
+            if self._office.careful:
+                self._office.careful -= 1
             if member is not self._own:
                 abroad.setdefault(member, []).append(run)
             elif self._runner.accepts(self._term, run.flow):
@@ -125,12 +112,12 @@ class Dispatch:
     async def _hand_over(self, member: Member, runs: list[Run], mark: bool) -> None:
         try:
             if not await calls.to_seat(
-                self._storage, member.seat, calls.Assign(self._term, runs, mark), bool
+                self._office.storage, member.seat, calls.Assign(self._term, runs, mark), bool
             ):
                 self._take_back(member, runs)
         except Unavailable:  # The runs stay the pod's, until it reports again or is evicted.
             member.doubted = True
-            self._review()
+            self._crew.pass_over(member)
 
     def _take_back(self, member: Member, runs: list[Run]) -> None:
         member.declined = True
@@ -139,7 +126,8 @@ class Dispatch:
             self._crew.free(member, seqs[0])
             for seq in seqs:
                 self._scheduler.put_back(seq)
-        self._review()
+        self._crew.pass_over(member)
+        self.poke()
 
     def free_early(self, run: Run) -> None:
         """A run in this pod has completed, and no other pod has a seat: the next may start at once.

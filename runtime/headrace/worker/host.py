@@ -2,27 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from headrace.broker.errors import Unavailable
 from headrace.broker.formats import RaisedNotice
 from headrace.broker.store import Store
 from headrace.engine import Notice
-
-T = TypeVar("T")
+from headrace.worker.tasks import persistently
 
 SECRET_FRESH = 1.0  # seconds
-
-
-async def persistently(call: Callable[[], Awaitable[T]]) -> T:
-    """Sits out an outage of NATS. A long one costs the pod its seat, which cancels the run."""
-    while True:
-        try:
-            return await call()
-        except Unavailable:
-            await asyncio.sleep(0.2)
 
 
 class Secrets:

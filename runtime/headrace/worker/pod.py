@@ -1,27 +1,26 @@
 """A worker process, from taking a seat to leaving it."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from typing import Any
 
 from headrace.broker import calls
-from headrace.broker.errors import Conflict, Unavailable
+from headrace.broker.errors import Unavailable
 from headrace.broker.formats import SeatReport
-from headrace.broker.roster import Election
 from headrace.broker.seat import Evicted, Seat
 from headrace.broker.storage import LEASE
 from headrace.broker.store import Store
-from headrace.worker.attempt import Workshop
+from headrace.worker.campaign import Campaign
 from headrace.worker.flows import Flows
-from headrace.worker.host import PodHost, Secrets, persistently
+from headrace.worker.host import PodHost, Secrets
+from headrace.worker.office import Office
 from headrace.worker.recorder import Recorder
 from headrace.worker.runner import Runner
 from headrace.worker.settings import Settings
 from headrace.worker.tasks import beside
-from headrace.worker.term import Office, Term
 from headrace.worker.trials import Trials
+from headrace.worker.workshop import Workshop
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +55,9 @@ class Sitting:
         workshop = Workshop(store, settings.queue, host, epoch)
         self._runner = Runner(seat, flows, workshop, Recorder(storage, seat, epoch))
         self._trials = Trials(flows, host, settings.queue)
-        election = Election(storage, seat, settings.pod)
-        self._office = Office(storage, store.catalog, epoch, seat, election, flows, self._runner)
-        self._vacancy = asyncio.Event()
+        self._campaign = Campaign(
+            Office(storage, store.catalog, epoch, seat, flows, self._runner), settings.pod
+        )
 
     async def sit(self, stopping: asyncio.Event) -> None:
         seat, runner = self._seat, self._runner
@@ -70,16 +69,9 @@ class Sitting:
                 log.info("seated", extra={"queue": self._storage.name})
                 if self._settings.ready_file:
                     self._settings.ready_file.touch()
-                loops = (
-                    seat.keep(),
-                    runner.guard(),
-                    runner.recorder.keep_writing(),
-                    self._tidy(),
-                    self._watch_lead(),
-                )
-                async with beside(*loops), asyncio.timeout(None) as patience:
-                    async with beside(self._drain(stopping, patience)):
-                        await self._campaign()
+                loops = seat.keep(), runner.guard(), runner.recorder.keep_writing(), self._tidy()
+                async with asyncio.timeout(None) as patience, beside(*loops, self._drain(stopping, patience)):
+                    await self._campaign.run()
         except TimeoutError:
             log.warning("NATS is out of reach; leaving without handing over")
         finally:
@@ -92,32 +84,7 @@ class Sitting:
         await asyncio.gather(self._runner.drain(), self._trials.drain())
         patience.reschedule(asyncio.get_running_loop().time() + 2 * LEASE)
         await self._runner.recorder.flush()
-        self._office.leaving = True
-        self._vacancy.set()
-
-    async def _campaign(self) -> None:
-        """Dispatches whenever no other pod does."""
-        office = self._office
-        while True:
-            leaving = office.leaving
-            self._vacancy.clear()
-            try:
-                if term := await office.election.stand():
-                    await Term(office, term).serve()
-                    if office.leaving:
-                        await office.election.resign()
-                        return
-                elif leaving:
-                    return
-                else:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._vacancy.wait(), 1)
-            except (Unavailable, Conflict) as error:
-                log.debug("the term ended early: %s", error)
-                await asyncio.sleep(0.1)
-
-    async def _watch_lead(self) -> None:
-        await persistently(lambda: self._office.election.watch(self._vacancy))
+        self._campaign.leave()
 
     async def _tidy(self) -> None:
         while True:

@@ -12,11 +12,12 @@ from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Attempt, Fate, Running
 from headrace.broker.seat import Evicted, Seat
 from headrace.spec.runs import Outcome, StepCount
-from headrace.worker.attempt import Work, Workshop
 from headrace.worker.fate import lost
 from headrace.worker.flows import Flows
-from headrace.worker.host import persistently
 from headrace.worker.recorder import Recorder
+from headrace.worker.tasks import persistently
+from headrace.worker.work import Work, unpack
+from headrace.worker.workshop import Workshop
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Runner:
 
     def start(self, run: Run, mark: bool) -> None:
         flow = self._flows.runnable[run.flow]
-        work = self._workshop.prepare(run, flow)
+        work = unpack(run, flow)
         if not mark and (attempt := self._workshop.run_now(work)):
             self._record(run, attempt)
             return

@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 from msgspec import Struct
 
 from headrace.broker.calls import Run
-from headrace.broker.formats import Note, read_envelope
+from headrace.broker.formats import Note, envelope_of
 from headrace.broker.layout import NO_KEY, place_of
 from headrace.broker.stream import BATCH_BYTES, Stored
 
@@ -105,7 +105,11 @@ class Scheduler:
     def restore(self, jobs: list[Stored]) -> None:
         """Takes in jobs that are kept outside the line, and so cannot be spilled."""
         for job in jobs:
-            self._hold(self._slot_for(job))
+            if job.seq not in self._slots and place_of(job.subject)[0] in self._lanes:
+                self._hold(self._slot_for(job))
+
+    def known(self) -> set[int]:
+        return set(self._slots)
 
     def take(self, now: float) -> Run | None:
         while self._timers and self._timers[0][0] <= now:
@@ -232,7 +236,7 @@ class Scheduler:
             if slot is None or size + len(slot.job.body) > BATCH_BYTES:
                 break
             on_heap = bool(heap) and heap[0] == slot.job.seq
-            if self._state(slot, now) != state:
+            if slot.taken or self._state(slot, now) != state:
                 if on_heap:
                     break
                 followers.clear()
@@ -251,13 +255,13 @@ class Scheduler:
 
     def _state(self, slot: Slot, now: float) -> object:
         note = self._notes.get(slot.job.seq) or _NO_NOTE
-        attempt = note.attempt or read_envelope(slot.job.body).attempt
-        return slot.lane, slot.taken, attempt, note.deaths, note.blocked or note.due_at > now
+        attempt = note.attempt or envelope_of(slot.job).attempt
+        return slot.lane, attempt, note.deaths, note.blocked or note.due_at > now
 
 
 _NO_NOTE = Note()
 
 
 def _ripe_at(slot: Slot) -> float:
-    envelope = read_envelope(slot.job.body)
+    envelope = envelope_of(slot.job)
     return (envelope.due_at or envelope.queued_at) + slot.lane.batch_wait

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from headrace.broker import calls, journal
 from headrace.broker.errors import Conflict, Unavailable
-from headrace.broker.formats import NULL, Attempt, Entry, Fate, Running, SeatReport, read_entry
+from headrace.broker.formats import Attempt, Entry, Fate, Running, SeatReport, read_entry
 from headrace.broker.roster import Roster
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage
@@ -24,11 +24,11 @@ log = logging.getLogger(__name__)
 class Takeover:
     storage: QueueStorage
     roster: Roster
-    term: int
     epoch: str
     running: dict[str, list[Running]] = field(
         default_factory=dict
     )  # by seat, for each that has accepted the term
+    reports: dict[str, SeatReport] = field(default_factory=dict)  # of the same seats
     evicted: dict[str, SeatReport] = field(default_factory=dict)
 
     async def meet_seats(self) -> None:
@@ -43,17 +43,20 @@ class Takeover:
             await asyncio.gather(*map(self._meet, self.roster.seats.keys() - self.running.keys()))
             if self.roster.seats.keys() <= self.running.keys():
                 self.running = {seat: self.running[seat] for seat in self.roster.seats}
+                self.reports = {seat: seated.report for seat, seated in self.roster.seats.items()}
                 return
             await asyncio.sleep(0.1)
 
     async def _meet(self, seat: str) -> None:
         with contextlib.suppress(Unavailable):
-            self.running[seat] = await sync(self.storage, seat, self.term)
+            self.running[seat] = await sync(self.storage, seat, self.roster.term)
 
     async def replay(self, books: Books, tail: Tail) -> Spans:
         """Brings the books up to date with the journal, and returns the finished jobs still in the line."""
         suspects = {seat: list(report.running) for seat, report in self.evicted.items()}
         await self._read_to_end(books, tail, self.running | suspects)
+        starts = [run.started_at for runs in (self.running | suspects).values() for run in runs]
+        books.ledger.started_at = max([books.ledger.started_at, *starts])
         done = (await books.save(Spans(books.ledger.done))).since(
             (await self.storage.line.extent()).first_seq
         )
@@ -64,7 +67,7 @@ class Takeover:
             if run.seqs[0] not in done and await self._still_due(run, books)
         ]
         if deaths:
-            await journal.record(self.storage, Entry(self.epoch, "", deaths), f"term.{self.term}")
+            await journal.record(self.storage, Entry(self.epoch, "", deaths), f"term.{self.roster.term}")
             await self._read_to_end(books, tail, self.running)
             done = await books.save(done)
         return done
@@ -85,7 +88,7 @@ class Takeover:
                 books.ledger.journal = stored.seq
 
     async def _still_due(self, run: Running, books: Books) -> bool:
-        """Whether a run in a lost seat's last report was really cut short: it may have ended since."""
+        """Whether a run in a lost seat's last report was cut short, and had not ended since."""
         note = books.notes.get(run.seqs[0])
         if note and (note.blocked or note.attempt > run.attempt or note.deaths > run.deaths):
             return False
@@ -102,7 +105,5 @@ async def sync(storage: QueueStorage, seat: str, term: int) -> list[Running]:
 
 def _death(run: Running, pod: str) -> Attempt:
     failure = lost(f"the worker in pod {pod} died or was cut off while it ran this job")
-    return Attempt(
-        run.job, run.flow, run.attempt, Outcome.FAILED, run.queued_at, run.started_at, time.time(), [], run.seqs,
-        Fate.DIED, NULL, failure, deaths=run.deaths + 1,
-    )  # fmt: skip
+    began = run.job, run.flow, run.attempt, Outcome.FAILED, run.queued_at, run.started_at
+    return Attempt(*began, time.time(), [], run.seqs, Fate.DIED, failure=failure, deaths=run.deaths + 1)

@@ -1,9 +1,13 @@
-"""Background loops that live as long as a block."""
+"""Ways of waiting that the worker's loops share."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from headrace.broker.errors import Unavailable
+
+T = TypeVar("T")
 
 
 @contextlib.asynccontextmanager
@@ -17,3 +21,19 @@ async def beside(*loops: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
                 task.cancel()
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def persistently(call: Callable[[], Awaitable[T]]) -> T:
+    """Sits out an outage of NATS. A long one costs the pod its seat, which cancels the run."""
+    while True:
+        try:
+            return await call()
+        except Unavailable:
+            await asyncio.sleep(0.2)
+
+
+async def within(seconds: float, event: asyncio.Event) -> None:
+    """Waits for the event, but no longer than that."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -1,0 +1,1 @@
+from tests.support.fixtures import nats, rig  # noqa: F401

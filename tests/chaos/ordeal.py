@@ -1,0 +1,93 @@
+"""Jobs flow through a serial, a parallel and a keyed queue of a sandbox, while faults strike in turn."""
+
+import asyncio
+import contextlib
+import random
+import time
+
+from hack.sandbox.sandbox import Sandbox
+from headrace import Client
+from headrace.broker.seat import MARGIN, RENEWAL
+from headrace.broker.storage import LEASE
+from tests.chaos.checker import Fault
+from tests.chaos.faults import QUEUES, Faults
+from tests.chaos.traffic import Traffic
+from tests.support.namespace import Namespace
+from tests.support.relay import Relay
+from tests.support.waiting import eventually
+
+
+async def endure(kinds, servers, seed, jobs=0, report=print):
+    """Returns the history. Goes on after the last fault until `jobs` have been accepted."""
+    traffic, relays = Traffic(seed), []
+
+    def through_relays(nats):
+        relays.extend(map(Relay, nats.ports))
+        return ",".join(f"nats://127.0.0.1:{relay.port}" for relay in relays)
+
+    sandbox = Sandbox(nats_servers=servers, sync="always", reach_nats=through_relays)
+    async with contextlib.AsyncExitStack() as stack:
+        for server in (*relays, traffic.receiving()):
+            await stack.enter_async_context(server)
+        await asyncio.to_thread(stack.enter_context, sandbox)
+        namespace = await asyncio.to_thread(deploy, sandbox, traffic)
+        token = namespace.secret("headrace-access")["manage"]
+        client = Client(sandbox.gateway_url, namespace=namespace.name, token=token, patience=120)
+        await stack.enter_async_context(client)
+        faults = Faults(sandbox, namespace, client, relays, traffic.history, random.Random(seed))
+        stop = asyncio.Event()
+        try:
+            async with asyncio.TaskGroup() as publishers:
+                for queue in QUEUES:
+                    publishers.create_task(traffic.publish(queue, client, stop))
+                await moving(traffic)
+                for kind in kinds:
+                    fault = await strike(faults, kind, traffic)
+                    report(f"{kind}: all queues moving after {fault.ended - fault.began:.1f} s")
+                await eventually(lambda: len(traffic.history.accepted) >= jobs, timeout=1800)
+                stop.set()
+            with contextlib.suppress(TimeoutError):  # The checker then names what is missing.
+                await eventually(traffic.settled, timeout=120)
+        except BaseException:
+            for log in sorted(sandbox.folder.glob("**/*.log")):
+                report(f"--- {log.name}\n{log.read_text(errors='replace')[-1500:]}")
+            raise
+    return traffic.history
+
+
+def deploy(sandbox, traffic):
+    namespace = Namespace.create(sandbox)
+    for name, spec in QUEUES.items():
+        flow = {
+            "queue": name,
+            "trigger": {"consume": {}},
+            "steps": [{"name": "send", "http": {"url": traffic.url, "retry": {"attempts": 0}}}],
+            "restart": {"attempts": 1000, "interval": "50ms"},
+        }
+        for kind, settings in ("Queue", spec), ("Flow", flow):
+            resource = {"apiVersion": "headrace.dev/v1alpha1", "kind": kind, "metadata": {"name": name}}
+            namespace.apply(resource | {"spec": settings})
+        traffic.history.caps[name] = [(0, spec["workers"])]
+    for name in QUEUES:
+        namespace.wait_ready("flow", name)
+    return namespace
+
+
+async def strike(faults, kind, traffic):
+    fault = Fault(kind, time.monotonic())
+    traffic.history.faults.append(fault)
+    await getattr(faults, kind)(fault)
+    await moving(traffic)
+    fault.ended = time.monotonic()
+    if kind in ("kill_nats", "partition") and fault.ended - fault.began > LEASE - MARGIN - RENEWAL:
+        fault.costs_a_seat = True  # The outage was long enough for seats to lapse.
+    return fault
+
+
+async def moving(traffic):
+    before = traffic.progress.copy()
+    await eventually(
+        lambda: all(traffic.progress[queue] >= before[queue] + 30 for queue in QUEUES),
+        "every queue to move",
+        120,
+    )
