@@ -12,6 +12,7 @@ COPY requirements/runtime.txt /usr/share/headrace/requirements.txt
 RUN pip install --require-hashes --no-deps -r /usr/share/headrace/requirements.txt \
  && python -m compileall -q -x '/(test|site-packages)/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 RUN --mount=type=bind,from=wheel,source=/wheel,target=/wheel pip install --no-deps /wheel/*.whl
-ENV HOME=/tmp
+# Libraries ask for the user's name, and a pod may run under any number.
+ENV HOME=/tmp USER=headrace
 USER 65532:65532
 CMD ["headrace", "--help"]

@@ -3,7 +3,7 @@
 import signal
 from contextlib import suppress
 
-from hack.cluster import HEADRACE
+from hack.cluster import HEADRACE, REPOSITORY, Cluster
 from hack.demo import new_sandbox, send_orders
 from hack.process import Process, wait_for
 from hack.tools import tool
@@ -19,10 +19,22 @@ Console  {console}
 Gateway  {sandbox.gateway_url}
 Logs     {sandbox.folder}, and the workers' in pods/ below it
 
+The other examples have a namespace each, and wait there for their Secrets.
 Ctrl-C stops it and deletes all of its data."""
+
+
+def apply_other_examples(cluster: Cluster) -> None:
+    """Without their Secrets, so that they can be opened in the console and reach no server."""
+    for secrets in sorted(REPOSITORY.glob("examples/*/secrets.yaml")):
+        example = secrets.parent
+        manifests = (file for file in example.glob("*.yaml") if "kind: Secret" not in file.read_text())
+        cluster.kubectl("create", "namespace", example.name)
+        cluster.kubectl("apply", "-n", example.name, *(f"--filename={file}" for file in manifests))
+
 
 with suppress(KeyboardInterrupt), new_sandbox() as sandbox:
     send_orders(sandbox)
+    apply_other_examples(sandbox)
     command = [str(HEADRACE), "console", "--no-browser", "--port=0", f"--kubeconfig={sandbox.kubeconfig}"]
     with Process(command, sandbox.folder / "console.log") as console:
         printed = wait_for(console.log.read_text, "the console").split()
