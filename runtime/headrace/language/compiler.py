@@ -123,7 +123,7 @@ class Compiler:
         with self.at(node):
             if operand.kinds is not None and kind not in operand.kinds:
                 raise self.mistake(unwanted(kind, operand.kinds))
-            if operand.kinds != {kind}:
+            if operand.kinds != frozenset({kind}):
                 wanted = self.program.refer(kind)
                 failure = self.program.call(expect, wanted, operand.name)
                 self.program.write(f"if type({operand.name}) is not {wanted}: {failure}")

@@ -98,7 +98,7 @@ def _map(compiler: Compiler, node: Node) -> Operand:
                 containers.put(entries, key, value.value if maybe else value)
         return entries
 
-    compiler.needs_export |= any(key.kinds != {str} for key in keys)
+    compiler.needs_export |= any(key.kinds != kinds(str) for key in keys)
     if folded := compiler.fold(build, operands):
         return folded
     compiler.weigh(operands)
@@ -176,7 +176,7 @@ def _map_optional(compiler: Compiler, node: Node) -> Operand:
 def _extreme(compiler: Compiler, node: Node) -> Operand:
     """`math.least` and `math.greatest` take a list, or any number of numbers."""
     values = compiler.visit(node.operands[0]) if len(node.operands) == 1 else _list(compiler, node)
-    if values.kinds != {list}:
+    if values.kinds != kinds(list):
         name = values.name
         code = f"{name} if type({name}) is {compiler.program.refer(list)} else [{name}]"
         values = compiler.program.assign(code, kinds(list))

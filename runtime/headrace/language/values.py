@@ -159,7 +159,7 @@ def identity(value: Any) -> Hashable:
         return tuple(map(identity, value))
     if kind is dict:
         return frozenset((key, identity(item)) for key, item in value.items())
-    return Timestamp(nanos(value)) if isinstance(value, date) else value  # type: ignore[no-any-return]
+    return Timestamp(nanos(value)) if isinstance(value, date) else value
 
 
 def export(value: Any) -> Any:

@@ -1,9 +1,10 @@
 """Steps that make HTTP requests."""
 
+import re
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from headrace.spec.code import JsonTemplate, ResponseExpression, Template
 from headrace.spec.durations import PositiveDuration
@@ -28,6 +29,31 @@ class RequestStep(Connected):
     headers: dict[str, Template] = Field({}, description="Further request headers.")
     timeout: PositiveDuration = Field(timedelta(seconds=30), description="How long one request may take.")
     rate_limit: RequestLimit | None = None
+
+    @field_validator("headers")
+    @classmethod
+    def _check_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name in headers:
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+                raise ValueError(f"{name!r} is not the name of a header")
+            if name.lower() in ("content-length", "transfer-encoding"):
+                raise ValueError(f"{name} follows from the body; leave it out")
+        return headers
+
+    @model_validator(mode="after")
+    def _check_url(self) -> Self:
+        if self.url and not self.connection and not re.match(r"https?://|\{\{", self.url, re.IGNORECASE):
+            raise ValueError(
+                "`url` must start with http:// or https://, unless a `connection` gives its base"
+            )
+        return self
+
+    def doubts(self) -> list[str]:
+        return [
+            f"the header {name} is written in the manifest; keep credentials in a `connection`"
+            for name, value in self.headers.items()
+            if name.lower() == "authorization" and "{{" not in value
+        ]
 
 
 class Http(RequestStep):

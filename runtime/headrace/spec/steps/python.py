@@ -1,6 +1,6 @@
 """The step that runs a user's Python."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from headrace.spec.code import Python
 from headrace.spec.steps.base import Retrying
@@ -17,3 +17,17 @@ class RunPython(Retrying):
     function: str | None = Field(
         None, pattern=r"^[\w.]+:\w+$", description="A function in the queue's image, as `module:name`."
     )
+
+    @field_validator("source")
+    @classmethod
+    def _check_source(cls, source: str | None) -> str | None:
+        """Compiles the code, and runs none of it."""
+        try:
+            names = ("run",) if source is None else compile(source, "source", "exec").co_names
+        except SyntaxError as error:
+            raise ValueError(f"{error.msg}, at line {error.lineno} of the source") from None
+        except (RecursionError, MemoryError):
+            raise ValueError("the source is nested too deeply") from None
+        if "run" not in names:
+            raise ValueError("the source must define `run(message, context)`")
+        return source

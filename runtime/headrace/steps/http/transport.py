@@ -1,0 +1,146 @@
+"""Sends one request and follows its redirects."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from ssl import SSLContext
+from urllib.parse import quote, urljoin, urlsplit
+
+import aiohttp
+from yarl import URL
+
+from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.http.guard import LinkLocal, open_socket
+from headrace.steps.http.reply import MAX_SIZE, Reply
+
+MAX_REDIRECTS = 10
+# Shorter than most servers keep an idle connection: a POST on one that is closing could not be repeated.
+_KEEP_ALIVE = 4
+_URL_CHARACTERS = "%/?:@!$&'()*+,;="
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    url: URL
+    label: str  # what errors call it, with no credential
+    headers: dict[str, str]  # by lower-case name
+    body: bytes | None = None
+    trusted: bool = True  # it has never left the origin for which its headers were written
+
+    @property
+    def repeatable(self) -> bool:
+        return self.method not in ("POST", "PATCH")
+
+    def moved(self, url: URL) -> "Request":
+        """The request for an address that a reply gave. Headers stay behind at their origin, for good."""
+        if (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port):
+            return replace(self, url=url)
+        headers = {name: value for name, value in self.headers.items() if name == "content-type"}
+        return replace(self, url=url, headers=headers, trusted=False)
+
+
+@lru_cache(maxsize=64)
+def parse_url(text: str, base: URL | None = None) -> URL:
+    """Keeps the escapes as they are written, which a signed address depends on."""
+    try:
+        parts = urlsplit(urljoin(str(base), text) if base else text)
+        origin = URL(f"{parts.scheme}://{parts.netloc}")
+        if origin.scheme in ("http", "https") and origin.host:
+            path, query = quote(parts.path, _URL_CHARACTERS), quote(parts.query, _URL_CHARACTERS)
+            return URL(f"{origin}{path or '/'}{'?' if query else ''}{query}", encoded=True)
+    except ValueError:
+        pass
+    raise BadMessage(f"{text!r} is not an http:// or https:// address")
+
+
+class Transport:
+    """A pool of connections. It keeps no cookies, and takes no proxy from the environment."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._session: aiohttp.ClientSession | None = None
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+            self._session = None
+
+    async def send(self, request: Request, tls: SSLContext | None, *, follow: bool = True) -> Reply:
+        hop = request
+        try:
+            async with asyncio.timeout(self._timeout):
+                for _ in range(MAX_REDIRECTS + 1):
+                    reply = await self._exchange(hop, tls)
+                    if not follow or not (redirected := _redirected(hop, reply)):
+                        return reply
+                    hop = redirected
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise _failure(request, error, redirected=hop is not request) from None
+        summary = f"was redirected more than {MAX_REDIRECTS} times"
+        raise StepError(f"{request.label} {summary}", summary=f"the request {summary}")
+
+    async def _exchange(self, request: Request, tls: SSLContext | None) -> Reply:
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=_KEEP_ALIVE, socket_factory=open_socket
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # Ends before the whole request does, to tell a request that was never sent from one that was.
+            timeout=aiohttp.ClientTimeout(connect=0.9 * self._timeout, ceil_threshold=self._timeout),
+            headers={"User-Agent": "headrace"},
+        )
+        async with self._session.request(
+            request.method,
+            request.url,
+            headers=request.headers,
+            data=request.body,
+            ssl=tls or True,
+            allow_redirects=False,
+        ) as head:
+            content = bytearray()
+            while len(content) <= MAX_SIZE and (piece := await head.content.readany()):
+                content += piece
+            return Reply(head, bytes(content), request.label, request.trusted)
+
+
+def _failure(request: Request, error: Exception, *, redirected: bool) -> StepError:
+    cause, detail = _cause(error)
+    text = f"{request.label}: {cause}{f' ({detail})' if detail else ''}"
+    if isinstance(error, aiohttp.ClientConnectorCertificateError | aiohttp.InvalidURL) or _is_refused(error):
+        return StepError(text, summary=cause)
+    sent = redirected or not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+    return Transient(text, summary=cause, maybe_done=sent and not request.repeatable)
+
+
+def _is_refused(error: Exception) -> bool:
+    return isinstance(getattr(error, "os_error", None), LinkLocal)
+
+
+def _cause(error: Exception) -> tuple[str, object]:
+    """Words that are fit for the status, and a detail for the journal that holds no URL."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError(certificate_error=detail):
+            return "the server's certificate is not trusted; give the connection a `ca.crt`", detail
+        case aiohttp.ClientConnectorError() if _is_refused(error):
+            return "the host has a link-local address, which is refused", None
+        case aiohttp.ClientConnectorError():
+            return "cannot connect", error
+        case aiohttp.InvalidURL():
+            return "the address is not valid", error.description
+        case aiohttp.ConnectionTimeoutError():
+            return "cannot connect", "timed out"
+        case TimeoutError():
+            return "no reply within the step's `timeout`", None
+    return "the connection broke", type(error).__name__
+
+
+def _redirected(request: Request, reply: Reply) -> Request | None:
+    status, location = reply.head.status, reply.head.headers.get("Location")
+    # Following 301 would turn a POST into a GET, and report success for a body that nobody took.
+    if status not in (301, 302, 303, 307, 308) or not location or (status, request.method) == (301, "POST"):
+        return None
+    moved = request.moved(parse_url(location, request.url).with_user(None))
+    if (status == 303 and request.method != "HEAD") or (status, request.method) == (302, "POST"):
+        return replace(moved, method="GET", body=None)
+    return moved

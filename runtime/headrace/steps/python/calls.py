@@ -1,0 +1,152 @@
+"""In the worker: the calls that one child holds, and what becomes of them when it stalls or dies.
+
+A child of a plain function takes one call at a time, so it can be killed with no harm to others. A child of
+an async function takes all there are, until one of them stalls it.
+"""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import cycle
+from time import monotonic
+
+from headrace.steps.errors import Lost, StepError
+from headrace.steps.python.process import Process
+from headrace.steps.python.wire import (
+    Cancel,
+    End,
+    Load,
+    Loaded,
+    Part,
+    Recovered,
+    Report,
+    Resume,
+    Stalled,
+    Start,
+)
+
+_GRACE = 1.0  # seconds in which a cancelled async function must end
+_COHORTS = 4
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """Ends with its last part, or when its child is taken from it. Its owner then starts a new one."""
+
+    start: Start
+    deadline: float
+    cohort: object = None  # it shares a child only with calls of the same cohort
+    since: float = field(default_factory=monotonic)
+    child: "Child | None" = None
+    answer: asyncio.Future[Part | None] | None = None
+    ended: asyncio.Event | None = None  # set for a call that is being cancelled
+
+    def settle(self, outcome: Part | Exception | None) -> None:
+        if self.answer and not self.answer.done():
+            if isinstance(outcome, Exception):
+                self.answer.set_exception(outcome)
+            else:
+                self.answer.set_result(outcome)
+
+
+class Child:
+    def __init__(self, load: Load, changed: Callable[["Child"], None]) -> None:
+        self.calls: dict[int, Call] = {}
+        self.loaded: Loaded | None = None
+        self.ending: str | None = None  # how it died
+        self.killed = False
+        self.used = monotonic()
+        self._changed = changed
+        self._cohort: object = None
+        self._stall: Stalled | None = None
+        self._stalled_since = 0.0
+        self._process = Process(self._on_report)
+        self.life = asyncio.create_task(self._live(load))
+
+    def accepts(self, call: Call) -> bool:
+        if not self.loaded or self.loaded.error or self._stall or self.killed or self.ending:
+            return False
+        return not self.calls or (self.loaded.concurrent and call.cohort is self._cohort)
+
+    def take(self, call: Call) -> None:
+        self._cohort = call.cohort
+        self.calls[call.start.call], call.child, self.used = call, self, call.since
+        self._process.send(call.start)
+
+    def resume(self, call: Call) -> None:
+        self._process.send(Resume(call.start.call))
+
+    async def cancel(self, call: Call, *, running: bool) -> None:
+        """Returns when the call's code has stopped, or can at least not run before it is cancelled."""
+        assert self.loaded
+        call.ended = asyncio.Event()
+        self._process.send(Cancel(call.start.call))
+        plain_and_running = running and not self.loaded.concurrent
+        # A timer, so that the code is stopped even if this wait is itself cancelled.
+        asyncio.get_running_loop().call_later(0 if plain_and_running else _GRACE, self._enforce, call)
+        await call.ended.wait()
+
+    def kill(self) -> None:
+        self.killed = True
+        self._process.kill()
+
+    def failure(self) -> StepError | None:
+        """Why the child is of no use, unless it was killed on purpose."""
+        if self.loaded and self.loaded.error:
+            summary = "the code could not be loaded"
+            return StepError(f"{summary}: {self.loaded.error}", summary=summary)
+        return Lost.plain(f"the Python process {self.ending}") if self.ending and not self.killed else None
+
+    def _enforce(self, call: Call) -> None:
+        if call.child is not self:
+            return
+        if self._stall and self._stall.culprit in self.calls.keys() - {call.start.call}:
+            self._release(call, None)  # It is held up by another, which has its own time.
+        else:
+            self.kill()
+
+    async def _live(self, load: Load) -> None:
+        try:
+            self.ending = await self._process.run(load)
+        except OSError as error:
+            self.ending = f"could not be started: {error}"
+        # Of several calls none can be blamed yet. They go on in a few cohorts, until the culprit dies alone.
+        shared, cohorts = len(self.calls) > 1, [object() for _ in range(_COHORTS)]
+        for call, cohort in zip(list(self.calls.values()), cycle(cohorts)):
+            call.cohort = call.cohort if self.killed else cohort
+            self._release(call, None if shared else self.failure())
+        self._changed(self)
+
+    def _on_report(self, report: Report) -> None:
+        match report:
+            case Part() if call := self.calls.get(report.call):
+                if report.end in (End.MORE, End.BAD):
+                    call.settle(report)
+                else:
+                    self._release(call, None if report.end is End.DROPPED else report)
+            case Loaded():
+                self.loaded = report
+            case Stalled():
+                self._stalled_since = self._stalled_since if self._stall else monotonic()
+                self._stall = report
+                self._rescue(report.culprit)
+                if not self.calls:  # Something that a call left behind is spinning.
+                    self.kill()
+            case Recovered():
+                self._stall = None
+        self._changed(self)
+
+    def _rescue(self, culprit: int | None) -> None:
+        """Moves calls that have lost half of their time to another's stall; they start again."""
+        now = monotonic()
+        for number, call in list(self.calls.items()) if culprit is not None else ():
+            if number != culprit and now - self._stalled_since > call.deadline - now:
+                self._process.send(Cancel(number))
+                self._release(call, None)
+
+    def _release(self, call: Call, outcome: Part | Exception | None) -> None:
+        del self.calls[call.start.call]
+        call.child = None
+        call.settle(outcome)
+        if call.ended:
+            call.ended.set()

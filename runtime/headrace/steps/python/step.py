@@ -1,0 +1,100 @@
+"""The step `python`."""
+
+from itertools import count
+
+from headrace.language.json import JsonError, dumps, loads
+from headrace.spec.steps import python as spec
+from headrace.steps.base import AsyncStep, Chunks
+from headrace.steps.chunk import Chunk
+from headrace.steps.context import Context
+from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.python.calls import Call
+from headrace.steps.python.pool import Pool
+from headrace.steps.python.wire import End, Load, Part, Start
+
+_numbers = count()
+
+
+class RunPython(AsyncStep[spec.RunPython]):
+    def __init__(self, spec: spec.RunPython) -> None:
+        super().__init__(spec)
+        self._pool = Pool(Load(spec.source, spec.function))
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    async def process(self, chunk: Chunk, context: Context) -> Chunks:
+        progress = _Progress(self._pool, chunk, context)
+        try:
+            while progress.position < len(chunk.messages):
+                part = await context.retry(progress.next_part)
+                yield _emitted(part, chunk, context)
+                if part.end is End.FAILED:
+                    raise StepError(part.error, summary="the code raised an error; the journal has it")
+                if part.end is End.BAD:
+                    context.reject(
+                        chunk.messages[part.position], BadMessage(part.error), chunk.origin(part.position)
+                    )
+        finally:
+            if progress.call:
+                await self._pool.cancel(progress.call)
+
+
+class _Progress:
+    """How far a chunk has come, so that a new call can go on where one has ended."""
+
+    def __init__(self, pool: Pool, chunk: Chunk, context: Context) -> None:
+        self.position = 0
+        self.call: Call | None = None
+        self._pool = pool
+        self._context = context
+        self._delivered = 0  # outputs of the message at `position`
+        self._outage: Part | None = None
+        scope, origins = context.scope, chunk.origins
+        where = (origins.file, list(origins.lines)) if origins else (None, None)
+        self._data = dumps((chunk.messages, scope["params"], scope["job"], *where))
+
+    async def next_part(self) -> Part:
+        part, self._outage = self._outage, None
+        if part is None:
+            part = await self._fetch()
+            if self._record(part) and part.end is End.TRANSIENT:
+                self._outage = part  # First its outputs are passed on, and each message has its own retries.
+            if part is self._outage or part.end is not End.TRANSIENT:
+                return part
+        summary = "the code met an outage; the journal has the cause"
+        raise Transient(part.error, summary=summary, retry_after=part.retry_after, maybe_done=part.maybe_done)
+
+    async def _fetch(self) -> Part:
+        while True:
+            if not (self.call and self.call.child):
+                start = Start(
+                    next(_numbers), self._data, self.position, self._delivered, self._context.dry_run
+                )
+                self.call = Call(start, self._context.deadline, self.call and self.call.cohort)
+            if part := await self._pool.advance(self.call):
+                return part
+
+    def _record(self, part: Part) -> bool:
+        """Says whether the part got any further."""
+        for line in part.logs:
+            self._context.log(line)
+        if part.end is End.DONE:
+            self.position, self.call = part.position, None
+            return True
+        position = part.position + (part.end is End.BAD)
+        moved = position != self.position
+        delivered = sum(index == position for index, _ in part.outputs)
+        self.position, self._delivered = position, delivered + (0 if moved else self._delivered)
+        return moved or delivered > 0
+
+
+def _emitted(part: Part, chunk: Chunk, context: Context) -> Chunk:
+    messages, indexes = [], []
+    for index, output in part.outputs:
+        try:
+            messages.append(loads(output))
+            indexes.append(index)
+        except JsonError as error:
+            context.reject(chunk.messages[index], error, chunk.origin(index))
+    return chunk.derive(messages, indexes)

@@ -1,0 +1,100 @@
+"""What a worker and its child say to each other: batches of MessagePack, each after its length."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct, msgpack
+
+T = TypeVar("T")
+
+
+class Word(Struct, tag=True, array_like=True, gc=False):
+    pass
+
+
+class Load(Word):
+    """The first order."""
+
+    source: str | None
+    function: str | None
+
+
+class Start(Word):
+    """Calls the function for the messages of a chunk, until there is a part to report."""
+
+    call: int
+    data: bytes  # JSON: the messages, `params`, `job`, and the file and lines of their origins
+    position: int  # the first message to take
+    skip: int  # how many of its outputs an earlier try has delivered
+    dry_run: bool
+
+
+class Resume(Word):
+    call: int
+
+
+class Cancel(Word):
+    call: int
+
+
+class Loaded(Word):
+    concurrent: bool  # the function is async, so the child takes many calls at once
+    error: str | None = None
+
+
+class End(Enum):
+    """Why a part ends. After MORE and BAD the call waits for `Resume`; after the others it is over."""
+
+    MORE = auto()
+    BAD = auto()
+    DONE = auto()
+    TRANSIENT = auto()
+    FAILED = auto()
+    DROPPED = auto()  # cancelled, or handed back unstarted
+
+
+class Part(Word):
+    """Some of a call's results."""
+
+    call: int
+    end: End
+    position: int = 0  # the message that is in progress, or has failed
+    outputs: list[tuple[int, bytes]] = []  # the position of a message, and JSON
+    logs: list[str] = []
+    error: str = ""
+    retry_after: float = 0
+    maybe_done: bool = False
+
+
+class Stalled(Word):
+    """An async function keeps the child's event loop from turning."""
+
+    culprit: int | None
+
+
+class Recovered(Word):
+    pass
+
+
+Order = Load | Start | Resume | Cancel
+Report = Loaded | Part | Stalled | Recovered
+
+
+def frame(batch: list[Any]) -> bytes:
+    data = msgpack.encode(batch)
+    return len(data).to_bytes(4) + data
+
+
+class Reader(Generic[T]):
+    def __init__(self, decoder: msgpack.Decoder[list[T]]) -> None:
+        self._decode = decoder.decode
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[T]:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
+            batch = self._decode(buffer[4:end])
+            del buffer[:end]
+            yield from batch

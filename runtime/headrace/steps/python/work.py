@@ -1,0 +1,141 @@
+"""In the child: one call of a user's function, over the messages of a chunk."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
+from time import monotonic
+from traceback import extract_tb
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any
+
+import msgspec
+
+from headrace.steps.errors import BadMessage, Transient
+from headrace.steps.python.wire import End, Part, Start
+
+SOURCE = "<source>"  # the file name of code from a manifest
+
+_MAX_OUTPUTS, _MAX_BYTES, _MAX_LOGS = 1000, 4 * 2**20, 100  # of one part
+_LINGER = 0.1  # seconds for which an output waits for others to share its part
+_ENDED: Any = object()
+# Whatever the message, these would happen again.
+_FATAL = (OSError, ImportError, NameError, SyntaxError, MemoryError, SystemExit, KeyboardInterrupt)
+
+
+class Written(float):
+    """A float that is written back with the digits that it came with."""
+
+    digits: str
+
+
+def _read_float(digits: str) -> float:
+    if repr(number := float(digits)) == digits:
+        return number
+    written = Written(number)
+    written.digits = digits
+    return written
+
+
+def _write_other(value: Any) -> Any:
+    if isinstance(value, float):
+        return msgspec.Raw(value.digits) if isinstance(value, Written) else float(value)
+    raise TypeError(f"a message must be JSON, and cannot hold a {type(value).__name__}")
+
+
+_decode = msgspec.json.Decoder(float_hook=_read_float).decode
+_encode = msgspec.json.Encoder(enc_hook=_write_other, decimal_format="number").encode
+
+
+@dataclass(slots=True)
+class Context:
+    """The second argument of a user's function."""
+
+    params: dict[str, Any]
+    job: dict[str, Any]
+    origin: dict[str, Any]
+    dry_run: bool
+    log: Callable[[object], None]
+
+
+Function = Callable[[Any, Context], Any]
+
+
+def describe(error: BaseException) -> str:
+    """The error, and the line of the user's code that it came from."""
+    if isinstance(error, BadMessage | Transient) and str(error):
+        return str(error)
+    frames = extract_tb(error.__traceback__)
+    written = [f"line {frame.lineno} of the source" for frame in frames if frame.filename == SOURCE]
+    others = [f"{frame.filename}, line {frame.lineno}" for frame in frames[1:] if frame.filename != __file__]
+    places = written or others
+    return f"{type(error).__name__}: {error}" + (f" ({places[-1]})" if places else "")
+
+
+class Work:
+    """`advance` awaits only what the function gives it, so for a plain function it needs no event loop."""
+
+    def __init__(self, function: Function, start: Start) -> None:
+        self._function = function
+        self._start = start
+        self._messages, self._params, self._job, self._file, self._lines = _decode(start.data)
+        self._position, self._skip = start.position, start.skip
+        self._yielding: Iterator[Any] | AsyncIterator[Any] | None = None
+        self._logs: list[str] = []
+
+    async def advance(self) -> Part:
+        part, size, until = Part(self._start.call, End.MORE), 0, monotonic() + _LINGER
+        try:
+            while self._position < len(self._messages):
+                if len(part.outputs) >= _MAX_OUTPUTS or size > _MAX_BYTES or monotonic() > until:
+                    break
+                if (output := await self._next_output()) is not None:
+                    part.outputs.append((self._position, encoded := _encode(output)))
+                    size += len(encoded)
+                if self._yielding is None:
+                    self._next_message()
+            else:
+                part.end = End.DONE
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            _blame(part, error)
+        part.position, part.logs, self._logs = self._position, self._logs, []
+        if part.end is End.BAD:
+            self._next_message()
+        return part
+
+    async def _next_output(self) -> Any:
+        if self._yielding is None:
+            origin = {"file": self._file, "line": self._lines and self._lines[self._position]}
+            context = Context(self._params, self._job, origin, self._start.dry_run, self._log)
+            result = self._function(self._messages[self._position], context)
+            if not isinstance(result, GeneratorType | AsyncGeneratorType):
+                return await result if isinstance(result, CoroutineType) else result
+            self._yielding = result
+        source = self._yielding
+        output = await anext(source, _ENDED) if isinstance(source, AsyncIterator) else next(source, _ENDED)
+        if output is _ENDED:
+            self._yielding = None
+            return None
+        if self._skip and output is not None:
+            self._skip -= 1
+            return None
+        return output
+
+    def _next_message(self) -> None:
+        self._position, self._skip, self._yielding = self._position + 1, 0, None
+
+    def _log(self, text: object) -> None:
+        if len(self._logs) < _MAX_LOGS:
+            self._logs.append(printable(str(text)))
+
+
+def printable(text: str) -> str:
+    return text[:10_000].encode(errors="replace").decode()
+
+
+def _blame(part: Part, error: BaseException) -> None:
+    part.error = printable(describe(error))
+    if isinstance(error, Transient):
+        part.end, part.retry_after, part.maybe_done = End.TRANSIENT, error.retry_after, error.maybe_done
+    elif isinstance(getattr(error, "reason", error), ConnectionError | TimeoutError):  # urllib wraps them.
+        part.end, part.maybe_done = End.TRANSIENT, True
+    else:
+        part.end = End.FAILED if isinstance(error, _FATAL) else End.BAD

@@ -1,0 +1,78 @@
+import pytest
+from aiohttp import web
+
+from tests.support.flows import run_flow
+
+
+def read(**fields):
+    return [{"name": "read", "readHttp": fields}]
+
+
+def page(body, link=None):
+    return web.json_response(
+        body, headers={"Link": f'</first>; rel="prev", <{link}>; rel="next"'} if link else {}
+    )
+
+
+async def test_the_link_header_is_followed_and_no_page_is_fetched_twice(site):
+    site.on("/", page([1, 2], "?a=1&b=2"), 503, page([], "/last"))
+    site.on("/last", page({"id": 3}, "/?b=2&a=1"))
+    ran = await run_flow(read(url=site.url, retry={"interval": "1ms"}))
+    assert ran.messages("read") == [1, 2, {"id": 3}]
+    assert site.paths == ["/", "/?a=1&b=2", "/?a=1&b=2", "/last"]
+    assert "fetched already" in ran.step("read")["logs"][0]
+
+
+async def test_next_may_replace_query_parameters(site):
+    site.on("/", page({"data": [1], "cursor": "a+b&c"}), page({"data": [2], "cursor": None}))
+    steps = read(
+        url=f"{site.url}/?cursor=0&n=1", items="response.body.data", next="{'cursor': response.body.cursor}"
+    )
+    assert (await run_flow(steps)).messages("read") == [1, 2]
+    assert site.paths == ["/?cursor=0&n=1", "/?cursor=a%2Bb%26c&n=1"]
+
+
+async def test_counting_pages_ends_where_they_are_empty_and_alike(site):
+    site.on("/", page([1]), page([]), page([]), page([2]))
+    ran = await run_flow(read(url=site.url, next="{'page': response.page + 1}"))
+    assert (ran.messages("read"), site.paths) == ([1], ["/", "/?page=2", "/?page=3"])
+
+
+async def test_headers_never_follow_next_to_another_origin(site, start_site):
+    other = await start_site()
+    site.on("/", page([1], "/2"))
+    site.on("/2", page([2], other.url))
+    other.on("/", page([3], f"{site.url}/3"))
+    site.on("/3", page([4]))
+    secrets = {"api": {"url": site.url, "token": "s3cret"}}
+    ran = await run_flow(read(connection="api", headers={"X-Api-Key": "k"}), secrets=secrets)
+    assert ran.messages("read") == [1, 2, 3, 4]
+    assert site.header("Authorization") == ["Bearer s3cret", "Bearer s3cret", None]
+    assert other.header("Authorization") == other.header("X-Api-Key") == [None]
+
+
+@pytest.mark.parametrize(
+    ("second", "words"),
+    [
+        (lambda: 404, "HTTP 404"),
+        (lambda: web.Response(text="<p>Log in</p>", content_type="text/html"), "text/html, not JSON"),
+        (lambda: web.Response(text="[1,", content_type="application/json"), "not valid JSON"),
+        (lambda: page([2], "file:///etc/hosts"), "not an http:// or https:// address"),
+    ],
+)
+async def test_a_list_that_breaks_off_fails_the_run_whatever_on_error_says(site, second, words):
+    site.on("/", page([1], "/?page=2"), second())
+    ran = await run_flow({"steps": read(url=site.url), "onError": {"policy": "Ignore"}})
+    assert "page 2" in ran.failure.text
+    assert words in ran.failure.text
+
+
+async def test_a_look_up_per_message_fails_only_its_message(site):
+    site.on("/a", 404)
+    site.on("/b", page(["found"]))
+    steps = [
+        {"name": "ids", "values": {"items": ["a", "b"]}},
+        {"name": "read", "from": ["ids"], "readHttp": {"url": site.url + "/{{message}}"}},
+    ]
+    ran = await run_flow({"steps": steps, "onError": {"policy": "Ignore"}})
+    assert (ran.messages("read"), ran.step("read")["badMessages"][0]["status"]) == (["found"], 404)
