@@ -8,12 +8,13 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
+from headrace.broker.allowance import Allowance
 from headrace.broker.catalog import Catalog
 from headrace.broker.errors import Full, Refused
 from headrace.broker.formats import NULL, Attempt, Envelope, encode
 from headrace.broker.journal import record_aside
 from headrace.broker.layout import NO_KEY, digest, lane_of, place_of
-from headrace.broker.storage import QueueStorage, count_waiting
+from headrace.broker.storage import QueueStorage
 from headrace.broker.stream import Outgoing, Stream, batches, expiring, once_by
 from headrace.broker.wire import frame
 from headrace.language import json
@@ -45,28 +46,22 @@ class Intake:
         self._wake_subject = wake_subject
         self._woke_at = 0.0
         self._door = asyncio.Lock()
-        self._room = 0
-        self._room_until = 0.0
+        self._allowance = Allowance(storage)
 
     async def submit(self, jobs: Sequence[NewJob], flow: str | None, once: str | None) -> list[Receipt]:
         """Takes a sender's jobs, unless the queue is inactive or they would pass `maxWaiting`."""
         spec = self._catalog.queue_spec(self._storage.name)
         if not spec.active:
             await self.refuse(jobs, flow)
-        if self._room > len(jobs) and time.monotonic() < self._room_until:
-            self._room -= len(jobs)
-        else:
-            async with self._door:
-                room = spec.max_waiting - await self._waiting()
+        if not self._allowance.take(len(jobs), spec.max_waiting):
+            async with self._door:  # Near the limit, requests are counted and stored one at a time.
+                room = await self._allowance.recount(spec.max_waiting)
                 if len(jobs) > room:
                     raise Full(
                         f"queue {self._storage.name!r} has room for {max(room, 0)} more jobs under its "
                         f"maxWaiting of {spec.max_waiting}; let it drain, or raise the limit"
                     )
-                # Far from the limit, a share of the room is used without counting again.
-                self._room, self._room_until = (room - len(jobs)) // 8, time.monotonic() + 1
-                if self._room < 1000:
-                    self._room = 0
+                if not self._allowance.take(len(jobs), spec.max_waiting):
                     return await self.store(jobs, flow, once)
         return await self.store(jobs, flow, once)
 
@@ -156,12 +151,6 @@ class Intake:
             else:
                 messages.append(Outgoing(subject, encode(envelope)))
         return messages
-
-    async def _waiting(self) -> int:
-        storage = self._storage
-        (ledger, _), seats = await asyncio.gather(storage.ledger(), storage.seats())
-        line = await storage.line.extent()
-        return count_waiting(line, ledger, seats)
 
     def wake(self) -> None:
         """Hints to the operator that a queue with no pods may need one."""

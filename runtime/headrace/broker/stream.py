@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.errors import Conflict, Rejected, Unavailable
-from headrace.broker.link import TIMEOUT, Link, checked
+from headrace.broker.link import TIMEOUT, Link, Reply, checked
 from headrace.broker.wire import frame
 
 T = TypeVar("T")
@@ -143,10 +143,15 @@ class Stream:
         found = await self._direct(next_by_subj=subject, start_time=time, batch=1)
         return found[0].seq if found else None
 
+    async def count(self, subject: str) -> int:
+        replies = await self._ask_replica(next_by_subj=subject, seq=1, batch=1)
+        return 1 + int(replies[0][1][b"Nats-Num-Pending"]) if replies else 0
+
+    async def _ask_replica(self, **request: Any) -> list[Reply]:
+        return await self.link.request_many(f"$JS.API.DIRECT.GET.{self.name}", msgspec.json.encode(request))
+
     async def _direct(self, **request: Any) -> list[Stored]:
-        replies = await self.link.request_many(
-            f"$JS.API.DIRECT.GET.{self.name}", msgspec.json.encode(request)
-        )
+        replies = await self._ask_replica(**request)
         return [
             Stored(int(headers[b"Nats-Sequence"]), headers[b"Nats-Subject"].decode(), body)
             for body, headers in replies

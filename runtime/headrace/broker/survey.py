@@ -117,7 +117,7 @@ class _Look:
         facts = QueueFacts(
             waiting=count_waiting(self.line, self.ledger, self.seats),
             running=len(running_in(self.seats)),
-            delayed=self.timers.messages + parked.retrying,
+            delayed=await self._on_timers() + parked.retrying,
             blocked=parked.blocked,
             dead=dead,
             pods={seat.pod: len(seat.running) for seat in self.seats},
@@ -139,6 +139,14 @@ class _Look:
             facts.oldest_waiting_at = envelope.due_at or envelope.queued_at
         facts.startable = self.wanted or self._would_start(work)
         return facts
+
+    async def _on_timers(self) -> int:
+        """Jobs that came due stay in the timers' stream for a while after the line has taken them in."""
+        if not self.timers.messages:
+            return 0
+        return max(
+            0, self.timers.messages - await self.storage.timers.count(f"{self.storage.names.timers}.due.>")
+        )
 
     def _would_start(self, work: bool) -> bool:
         spec, parked = self.catalog.queue_spec(self.storage.name), self.ledger.parked
