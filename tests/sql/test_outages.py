@@ -25,7 +25,7 @@ async def test_a_database_that_stops_halfway_fails_the_run_and_no_row(tmp_path):
     with closing(Database("sqlite", f"sqlite:///{source}")) as origin:
         origin.run(f"CREATE TABLE t AS SELECT n AS id FROM {numbers(3000)}")
     server, state = Server("postgresql", tmp_path), {}
-    with server.process, server.database() as db:
+    with server, server.database() as db:
         db.run(
             "CREATE FUNCTION hang_at(id int) RETURNS bool RETURN id <> 1500 OR pg_sleep(200) IS NULL",
             "CREATE TABLE t (id int PRIMARY KEY CONSTRAINT hang CHECK (hang_at(id)))",

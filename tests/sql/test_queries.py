@@ -1,4 +1,3 @@
-import asyncio
 import tracemalloc
 from decimal import Decimal
 
@@ -10,6 +9,7 @@ from headrace.spec.steps.sql import ReadSql
 from tests.support.databases import SERVERS
 from tests.support.flows import run_flow
 from tests.support.sql import numbers, only, problems, read, reading
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -161,9 +161,30 @@ async def test_a_dry_run_does_not_let_a_function_write(db):
     assert (ran.failure, len(ran.step("run")["shown"]), db.value("SELECT nextval('s')")) == (None, 1, 1)
 
 
-async def test_the_timeout_ends_a_long_statement(db):
-    endless = "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT count(*) FROM r"
-    query = {"postgresql": "SELECT pg_sleep(200)", "sqlite": endless}.get(db.kind, "SELECT sleep(200)")
-    async with asyncio.timeout(60):
-        ran = await run_flow(per_message(db.url, query, {}) | {"timeout": "300ms"}, [{}])
+async def test_the_timeout_ends_a_long_statement_on_the_server_too(db):
+    query, running = {
+        "postgresql": ("SELECT pg_sleep(200)", "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"),
+        "sqlite": (
+            "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT count(*) FROM r",
+            None,
+        ),
+    }.get(
+        db.kind,
+        ("DO benchmark(1e11, 1 + 1)", "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'DO %'"),
+    )
+    ran = await run_flow(per_message(db.url, query, {}) | {"timeout": "300ms"}, [{}])
     assert "timeout" in ran.failure.text
+    await eventually(lambda: not (running and db.rows(running)), "the statement to end")
+
+
+async def test_a_parameter_may_be_optional(stock):
+    query = "SELECT id FROM t WHERE :id IS NULL OR id = :id"
+    assert await read(stock.url, query, parameters={"id": "2"}) == [{"id": 2}]
+    assert len(await read(stock.url, query, parameters={"id": "null"})) == 2
+
+
+@only("postgresql")
+async def test_a_query_whose_rows_are_not_wanted_still_runs_to_its_end(db):
+    db.run("CREATE SEQUENCE s")
+    await run_flow(per_message(db.url, "SELECT nextval('s') FROM generate_series(1, 20000)", {}), [{}])
+    assert db.value("SELECT last_value FROM s") == 20_000

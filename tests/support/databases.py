@@ -10,6 +10,7 @@ import atexit
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
@@ -17,7 +18,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import aiosqlite
@@ -103,6 +104,17 @@ class Server:
         ]()
         self.process = Process(command, folder / f"{kind}.log", env, ready=self._answers)
 
+    def __enter__(self) -> Self:
+        self.process.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.kind == "postgresql" and self.process.exit_code is None:
+            # Its quickest way out that still gives back its shared memory.
+            os.kill(self.process.pid, signal.SIGQUIT)
+            self.process.stop()
+        self.process.kill()
+
     @contextmanager
     def database(self) -> Iterator[Database]:
         name = f"test_{secrets.token_hex(4)}"
@@ -175,9 +187,8 @@ def server(kind: str) -> Server:
     """Started on first use, and shared until the process ends."""
     folder = Path(tempfile.mkdtemp(prefix=f"headrace-{kind}-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    started = Server(kind, folder)
-    started.process.start()
-    atexit.register(started.process.kill)
+    started = Server(kind, folder).__enter__()
+    atexit.register(started.__exit__)
     return started
 
 

@@ -1,10 +1,12 @@
 """MySQL and MariaDB, through asyncmy."""
 
+import asyncio
 import logging
 import re
+import socket
 import ssl
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -30,6 +32,8 @@ _SETTINGS = (
     "SET time_zone = '+00:00', net_write_timeout = 86400, "
     "sql_mode = CONCAT(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), ',TRADITIONAL,NO_AUTO_VALUE_ON_ZERO')"
 )
+
+_RECEIVE_BYTES = 256 << 10
 
 _BAD_VALUE_STATES = ("22", "23", "45")
 _BAD_VALUE = {1265, 1364, 1366, 1411, 1525, 1526, 3140, 3819}
@@ -79,14 +83,16 @@ _DECODERS: dict[int, Callable[[Any], Any]] = {
 class Driver(Session):
     mysql_syntax = True
 
-    def __init__(self, connection: Any) -> None:
+    def __init__(self, connection: Any, address: Address) -> None:
         self._connection = connection
+        self._address = address
+        self._abandoned = False
 
     @classmethod
     async def open(cls, address: Address) -> Self:
         url = urlsplit(address.url)
         with _translated(connected=False):
-            connection = await asyncmy.connect(
+            connection: Any = await asyncmy.connect(
                 host=url.hostname,
                 port=url.port or 3306,
                 user=address.username or unquote(url.username or ""),
@@ -99,10 +105,21 @@ class Driver(Session):
                 autocommit=True,
                 program_name="headrace",
             )
-        return cls(connection)
+        # asyncmy turns all that one read brings into rows at once, which take ten times the memory.
+        link = connection._transport.get_extra_info("socket")
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
+        return cls(connection, address)
 
     async def close(self) -> None:
         self._connection.close()
+        if self._abandoned:  # The server would run the statement to its end, and commit it.
+            with suppress(StepError, TimeoutError):
+                async with asyncio.timeout(session.CLOSE_TIMEOUT):
+                    other = await self.open(self._address)
+                    try:
+                        await other.command(f"KILL {self._connection.thread_id()}")
+                    finally:
+                        await other.close()
 
     @property
     def alive(self) -> bool:
@@ -142,7 +159,11 @@ class Driver(Session):
             statement = cursor.mogrify(statement, [_parameter(values[name]) for name in query.names])
         except asyncmy.ProgrammingError as error:
             raise BadMessage(f"a parameter is refused: {error}") from None
-        await cursor.execute(statement)
+        try:
+            await cursor.execute(statement)
+        except asyncio.CancelledError:
+            self._abandoned = True
+            raise
         return cursor
 
     async def describe(self, table: str) -> Table:

@@ -3,11 +3,13 @@
 Every value travels as text and is cast by the server, so any type can be written, an extension's too.
 """
 
+import re
 import ssl
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, Self
 
 import asyncpg
@@ -103,7 +105,8 @@ class Driver(Session):
         return cls(connection)
 
     async def close(self) -> None:
-        self._connection.terminate()
+        with suppress(Exception):
+            await self._connection.close(timeout=session.CLOSE_TIMEOUT)
 
     @property
     def alive(self) -> bool:
@@ -114,10 +117,14 @@ class Driver(Session):
             await self._connection.execute(sql)
 
     async def execute(self, query: Query, values: Values, limit: int) -> Found:
-        if query.reads_only:
+        if limit and query.reads_only:
             query = query.inside(Query.parse("SELECT * FROM"), Query.parse(f"AS q LIMIT {limit}"))
         with _translated():
-            return _found(await self._connection.fetch(*await self._bind(query, values)))
+            arguments = await self._bind(query, values)
+            if limit:
+                return _found(await self._connection.fetch(*arguments))
+            await self._connection.execute(*arguments)
+        return _found([])
 
     async def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
         with _translated(reading=True):
@@ -137,11 +144,8 @@ class Driver(Session):
         if not names:
             return [untyped]
         if untyped not in self._parameter_types:
-            oids = [each.oid for each in (await self._connection.prepare(untyped)).get_parameters()]
-            self._parameter_types[untyped] = await self._connection.fetchval(
-                "SELECT ARRAY(SELECT format_type(unnest($1::oid[]), -1))", oids
-            )
-        types = dict(zip(names, self._parameter_types[untyped], strict=False))
+            self._parameter_types[untyped] = await self._infer_types(untyped)
+        types = dict(zip(names, chain(self._parameter_types[untyped], repeat("text")), strict=False))
         arguments = [query.render(lambda name: f"({numbers[name]}::text::{types[name]})")]
         for name in names:
             try:
@@ -150,6 +154,14 @@ class Driver(Session):
                 refusal = kinds.refusal(values[name], error)
                 raise BadMessage(f"parameter :{name} ({types[name]}): {refusal}") from None
         return arguments
+
+    async def _infer_types(self, sql: str) -> list[str]:
+        """In `:a IS NULL OR x = :a` the server would give up at the first use, so that one is left out."""
+        prepared = await self._connection.prepare(re.sub(r"(?i)\$\d+(?=\s+IS\s+(NOT\s+)?NULL)", "NULL", sql))
+        oids = [each.oid for each in prepared.get_parameters()]
+        return list(
+            await self._connection.fetchval("SELECT ARRAY(SELECT format_type(unnest($1::oid[]), -1))", oids)
+        )
 
     async def describe(self, table: str) -> Table:
         exact = ".".join(map(self.quote, session.name_parts(table)))
@@ -281,4 +293,6 @@ def _translated(*, connected: bool = True, reading: bool = False) -> Iterator[No
 
 def _detail(error: asyncpg.PostgresError) -> str | None:
     """That of a key names the columns; the others repeat the whole row."""
+    if isinstance(error, asyncpg.IndeterminateDatatypeError):
+        return "give it one, as in :name::text"
     return error.detail if error.sqlstate in ("23503", "23505", "23P01") else None

@@ -31,8 +31,8 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
         query = self._query(address)
         async with self._pool.session(address) as session:
             try:
-                with safe_to_repeat(query.reads_only):
-                    found = await session.execute(query, values, MOST_ROWS + 1)
+                with safe_to_repeat(query.reads_only and bool(self.spec.into)):
+                    found = await session.execute(query, values, MOST_ROWS + 1 if self.spec.into else 0)
             except BadMessage as error:
                 refusal = error  # Raised outside, so that the pool keeps the session.
             else:

@@ -26,6 +26,7 @@ from headrace.steps.sql.address import Address
 from headrace.steps.sql.table import Rows, Table
 
 CONNECT_TIMEOUT = 10
+CLOSE_TIMEOUT = 3
 
 Values = Mapping[str, Any]
 
@@ -130,7 +131,7 @@ class Session(ABC):
 
     @abstractmethod
     async def close(self) -> None:
-        """Drops the connection, and with it what was not committed. Never raises."""
+        """Stops a statement that is under way, and drops what was not committed. Never raises."""
 
     @property
     @abstractmethod
@@ -141,7 +142,7 @@ class Session(ABC):
 
     @abstractmethod
     async def execute(self, query: Query, values: Values, limit: int) -> Found:
-        """Runs any statement. It may stop reading after `limit` rows."""
+        """Runs any statement. It may stop reading after `limit` rows; at 0 none are wanted."""
 
     @abstractmethod
     def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:

@@ -99,7 +99,7 @@ class Driver(Session):
     async def execute(self, query: Query, values: Values, limit: int) -> Found:
         with _translated():
             async with self._connection.execute(*_bind(query, values)) as cursor:
-                return _found(cursor, await cursor.fetchmany(limit))
+                return _found(cursor, await cursor.fetchmany(limit or 1))
 
     async def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
         """Reads from a copy in a temporary file: an open read would lock out the flow's own writes."""
