@@ -1,4 +1,4 @@
-"""Writes the CRDs, the editors' schemas and the reference pages from the models: `python -m hack.generate`."""
+"""Writes the CRDs, editors' schemas and reference pages from the models: `python -m hack.generate`."""
 
 from pathlib import Path
 

@@ -11,7 +11,8 @@ _TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false
 _ROLES = {"input": "Inputs", "transform": "Transforms", "output": "Outputs"}
 _STEPS_INTRODUCTION = """\
 Each entry of a Flow's `spec.steps` has a `name`, may have `from`, and has exactly one of the kinds below.
-[Flows](../flows.md) explains wiring and failures, and [the language](../language.md) expressions and templates.
+[Flows](../flows.md) explains wiring and failures.
+[The language](../language.md) explains expressions and templates.
 An input runs once per job, or with `from` once per incoming message. An output passes its message on."""
 
 
@@ -30,7 +31,7 @@ def pages() -> dict[str, str]:
 def _resource(kind: str, schema: Schema) -> Iterator[str]:
     yield f"# {kind} reference"
     yield f"```sh\nkubectl explain {kind.lower()}.spec --api-version headrace.dev/v1alpha1\n```"
-    yield f"{schema['description']} [`{kind.lower()}.json`](../../schemas/{kind.lower()}.json) is for editors."
+    yield f"{schema['description']} For editors there is a [JSON Schema](../../schemas/{kind.lower()}.json)."
     for part in ("spec", "status"):
         yield f"## {part}"
         yield _table(schema["properties"][part])

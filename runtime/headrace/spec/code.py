@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from headrace.language import expression, template
+
 JOB_FIELDS = ("id", "attempt", "queue", "flow", "key", "queuedAt", "scheduledAt", "input", "headers")
 
 _parameters: ContextVar[Collection[str] | None] = ContextVar("parameters", default=None)
@@ -33,8 +35,6 @@ def _check_paths(paths: Collection[tuple[str, ...]]) -> None:
 
 def _expression(*more_names: str) -> AfterValidator:
     def check(source: str) -> str:
-        from headrace.language import expression
-
         _check_paths(expression.Expression(source, (*expression.NAMES, *more_names)).paths)
         return source
 
@@ -42,8 +42,6 @@ def _expression(*more_names: str) -> AfterValidator:
 
 
 def _check_template(structure: Any) -> Any:
-    from headrace.language import template
-
     _check_paths(template.Template(structure).paths)
     return structure
 

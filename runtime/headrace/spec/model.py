@@ -41,11 +41,14 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _check_choices(self) -> Self:
-        if self.exactly_one_of and len(self.written(self.exactly_one_of)) != 1:
-            found = " and ".join(map(to_camel, self.written(self.exactly_one_of))) or "none"
-            raise ValueError(f"{_needs('exactly', self.exactly_one_of)}; it has {found}")
-        if self.at_least_one_of and not self.written(self.at_least_one_of):
-            raise ValueError(_needs("at least", self.at_least_one_of))
+        for amount, fields in [("exactly", self.exactly_one_of), ("at least", self.at_least_one_of)]:
+            written = self.written(fields)
+            if fields and not written:
+                empty = ", ".join(f"`{to_camel(name)}:`" for name in fields if name in self.model_fields_set)
+                hint = f"; {empty} with no value counts as left out, so write {{}}" if empty else ""
+                raise ValueError(_needs(amount, fields) + hint)
+            if amount == "exactly" and len(written) > 1:
+                raise ValueError(f"has {' and '.join(map(to_camel, written))}, but may have only one of them")
         return self
 
     def written(self, fields: tuple[str, ...]) -> list[str]:

@@ -1,9 +1,10 @@
 """Validation errors in the words of a manifest."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from difflib import get_close_matches
+from typing import Any, NamedTuple, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from headrace.spec.names import SPELLINGS
@@ -26,9 +27,9 @@ class Problem(NamedTuple):
     text: str
 
 
-def problems(error: ValidationError) -> list[Problem]:
-    """Each thing that is wrong, and where."""
-    return [Problem(each["loc"], _wording(each)) for each in error.errors(include_url=False)]
+def problems(error: ValidationError, model: type[BaseModel] | None = None) -> list[Problem]:
+    """Each thing that is wrong, and where. Given the `model`, it suggests a field for an unknown one."""
+    return [Problem(each["loc"], _wording(each, model)) for each in error.errors(include_url=False)]
 
 
 def explain(error: ValidationError, value: Any = None) -> str:
@@ -56,13 +57,31 @@ def _child(value: Any, key: str | int) -> Any:
     return value.get(key) if isinstance(value, Mapping) else None
 
 
-def _wording(error: ErrorDetails) -> str:
+def _suggestion(model: type[BaseModel], path: Path) -> str:
+    """What the last key of the path may have been meant to be."""
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    key, *rest = path
+    if rest:
+        inner = _model_in(fields[key].annotation) if isinstance(key, str) and key in fields else None
+        return _suggestion(inner or model, tuple(rest))
+    if close := get_close_matches(str(key), fields, n=1):
+        return f"; did you mean {close[0]}?"
+    return f"; choose from {', '.join(fields)}" if fields else ""
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+def _wording(error: ErrorDetails, model: type[BaseModel] | None) -> str:
     context = error.get("ctx", {})
     match error["type"]:
         case "missing":
             return "is required"
         case "extra_forbidden":
-            return "unknown field"
+            return "unknown field" + (_suggestion(model, error["loc"]) if model else "")
         case "value_error":
             return str(context["error"])
         case "string_pattern_mismatch" if context["pattern"] in SPELLINGS:

@@ -1,6 +1,7 @@
 """Messages travel in chunks, so that Python's cost per call is paid once for many."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import Any
 
 from msgspec import Struct
@@ -46,3 +47,12 @@ class Chunk(Struct, gc=False):
         size = len(self.messages)
         for start in range(0, size, CHUNK_SIZE):
             yield self.pick(range(start, min(start + CHUNK_SIZE, size)))
+
+
+def merge(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """The same messages in the same order, with neighbours from one file joined."""
+    for file, group in groupby(chunks, key=lambda chunk: chunk.origins.file if chunk.origins else None):
+        neighbours = list(group)
+        messages = list(chain.from_iterable(chunk.messages for chunk in neighbours))
+        lines = chain.from_iterable(chunk.origins.lines for chunk in neighbours if chunk.origins)
+        yield Chunk(messages, None if file is None else Origins(file, list(lines)))

@@ -43,6 +43,14 @@ class Context(Protocol):
         """The same on every attempt."""
 
     @property
+    def deadline(self) -> float:
+        """When the attempt times out, on the monotonic clock."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether every attempt gives this step its messages in the same order."""
+
+    @property
     def scope(self) -> Scope:
         """What expressions see, with no origin."""
 
@@ -97,7 +105,10 @@ class Context(Protocol):
         """Replaces the step's state, which must be JSON, if the run succeeds."""
 
     def on_success(self, commit: Callable[[], Awaitable[None]]) -> None:
-        """Calls `commit` after every step has ended well. If it raises, the run fails."""
+        """Calls `commit` after every step has ended well. If it raises, the run fails.
+
+        One that is added by another `commit` comes after all that were there before.
+        """
 
     @property
     def cleanup(self) -> AsyncExitStack:

@@ -37,3 +37,7 @@ class Transient(StepError):
         super().__init__(text, summary=summary)
         self.retry_after = retry_after  # seconds before which the other side wants no new attempt
         self.maybe_done = maybe_done  # it may have been acted on, so only a written `retry` repeats it
+
+
+class Lost(StepError):
+    """A process died under the job, which runs again and uses no restart."""

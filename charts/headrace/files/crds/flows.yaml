@@ -116,14 +116,14 @@ spec:
                               type: string
                           type: object
                         sender:
-                          description: The From address.
+                          description: The From address. By default the connection's `username`, if that is an address.
                           minLength: 1
                           type: string
                         subject:
                           description: The subject.
                           type: string
                         to:
-                          description: The recipients.
+                          description: 'The recipients: an address each, or one tag for a list.'
                           items:
                             type: string
                           maxItems: 100
@@ -257,7 +257,7 @@ spec:
                       - message: needs exactly one of queue, flow
                         rule: '[has(self.queue), has(self.flow)].exists_one(x, x)'
                     sql:
-                      description: Runs a look-up or a statement per message.
+                      description: Runs a look-up or a statement for each message, and commits it at once.
                       properties:
                         connection:
                           description: A Secret that holds the address (`url`) and the credentials.
@@ -265,7 +265,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         into:
-                          description: The field that takes the list of rows.
+                          description: The field that takes the list of rows, at most 10,000.
                           minLength: 1
                           type: string
                         parameters:
@@ -274,7 +274,7 @@ spec:
                           description: The values bound to `:name`.
                           type: object
                         query:
-                          description: The statement, with `:name` for each parameter.
+                          description: One statement, with `:name` for each parameter.
                           minLength: 1
                           type: string
                         retry:
@@ -297,7 +297,7 @@ spec:
                               type: string
                           type: object
                         url:
-                          description: A postgresql://, mysql:// or sqlite:/// address.
+                          description: A postgresql://, mysql:// or sqlite:/// address. With `connection`, what follows the Secret's `url`, such as the name of a database.
                           minLength: 1
                           type: string
                       required:
@@ -474,14 +474,14 @@ spec:
                               type: string
                           type: object
                         sender:
-                          description: The From address.
+                          description: The From address. By default the connection's `username`, if that is an address.
                           minLength: 1
                           type: string
                         subject:
                           description: The subject.
                           type: string
                         to:
-                          description: The recipients.
+                          description: 'The recipients: an address each, or one tag for a list.'
                           items:
                             type: string
                           maxItems: 100
@@ -873,7 +873,7 @@ spec:
                       - message: needs at least one of url, connection
                         rule: '[has(self.url), has(self.connection)].exists(x, x)'
                     readSql:
-                      description: Emits the rows of a query.
+                      description: Emits the rows of a query, as they arrive. The query cannot write.
                       properties:
                         connection:
                           description: A Secret that holds the address (`url`) and the credentials.
@@ -881,13 +881,13 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         cursor:
-                          description: Columns that grow, so that each run reads only what is new.
+                          description: Columns of the query to order by, of which the first grows with each new or changed row. Each run then reads only what is new.
                           items:
                             minLength: 1
                             type: string
                           type: array
                         lookBack:
-                          description: 'How late a row may be committed and still be found by `cursor`. Default: 5m.'
+                          description: 'How late a row may be committed and still be found by `cursor`. Each run reads the rows of that span again, and emits none of them twice. Default: 5m.'
                           maxLength: 32
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                           type: string
@@ -897,7 +897,7 @@ spec:
                           description: The values bound to `:name`.
                           type: object
                         query:
-                          description: The statement, with `:name` for each parameter.
+                          description: One statement, with `:name` for each parameter.
                           minLength: 1
                           type: string
                         retry:
@@ -920,7 +920,7 @@ spec:
                               type: string
                           type: object
                         url:
-                          description: A postgresql://, mysql:// or sqlite:/// address.
+                          description: A postgresql://, mysql:// or sqlite:/// address. With `connection`, what follows the Secret's `url`, such as the name of a database.
                           minLength: 1
                           type: string
                       required:
@@ -956,7 +956,7 @@ spec:
                       - items
                       type: object
                     sql:
-                      description: Runs a look-up or a statement per message.
+                      description: Runs a look-up or a statement for each message, and commits it at once.
                       properties:
                         connection:
                           description: A Secret that holds the address (`url`) and the credentials.
@@ -964,7 +964,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         into:
-                          description: The field that takes the list of rows.
+                          description: The field that takes the list of rows, at most 10,000.
                           minLength: 1
                           type: string
                         parameters:
@@ -973,7 +973,7 @@ spec:
                           description: The values bound to `:name`.
                           type: object
                         query:
-                          description: The statement, with `:name` for each parameter.
+                          description: One statement, with `:name` for each parameter.
                           minLength: 1
                           type: string
                         retry:
@@ -996,7 +996,7 @@ spec:
                               type: string
                           type: object
                         url:
-                          description: A postgresql://, mysql:// or sqlite:/// address.
+                          description: A postgresql://, mysql:// or sqlite:/// address. With `connection`, what follows the Secret's `url`, such as the name of a database.
                           minLength: 1
                           type: string
                       required:
@@ -1097,7 +1097,7 @@ spec:
                       - message: needs at least one of path, connection
                         rule: '[has(self.path), has(self.connection)].exists(x, x)'
                     writeSql:
-                      description: Inserts each message as a row.
+                      description: Inserts each message as a row, its fields as columns. What a failed run has written stays.
                       properties:
                         connection:
                           description: A Secret that holds the address (`url`) and the credentials.
@@ -1105,13 +1105,13 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         key:
-                          description: The columns that identify a row. By default the primary key.
+                          description: The columns of the unique index that identifies a row. By default the primary key.
                           items:
                             minLength: 1
                             type: string
                           type: array
                         onConflict:
-                          description: 'What happens to a message whose key is already there. Default: Ignore.'
+                          description: 'A message whose key is already there is counted as `ignored`, updates the row, or is a bad message. Default: Ignore.'
                           enum:
                           - Ignore
                           - Update
@@ -1137,11 +1137,11 @@ spec:
                               type: string
                           type: object
                         table:
-                          description: The table, which must exist.
+                          description: 'The table, which must exist: `name` or `schema.name`.'
                           minLength: 1
                           type: string
                         url:
-                          description: A postgresql://, mysql:// or sqlite:/// address.
+                          description: A postgresql://, mysql:// or sqlite:/// address. With `connection`, what follows the Secret's `url`, such as the name of a database.
                           minLength: 1
                           type: string
                       required:

@@ -1,0 +1,222 @@
+"""Moves chunks through a graph.
+
+A step hands a chunk down by calling the steps below it, and goes on when they return. That is the
+back-pressure, and why no diamond can deadlock: there is no buffer to fill. The one step that must wait for
+another, a join for its RIGHT, puts its LEFT aside on disk meanwhile.
+"""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, aclosing
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+from headrace.engine.context import Deliveries, StepRun
+from headrace.engine.contract import Result
+from headrace.engine.graph import Edge, Node
+from headrace.engine.run import Run, RunFailed
+from headrace.engine.spool import Spool
+from headrace.spec.durations import format_duration
+from headrace.spec.runs import Failure
+from headrace.steps.base import AsyncStep, Chunks, Transform
+from headrace.steps.chunk import CHUNK_SIZE, Chunk, merge
+from headrace.steps.errors import StepError
+from headrace.steps.join import Join
+
+_log = logging.getLogger(__name__)
+
+_TURN = 0.02  # seconds of work after which the event loop gets a turn
+_CHUNKS_AHEAD = 5
+_CLEANUP_SECONDS = 10
+_MESSAGE_BYTES = 500  # a guess, for the spool
+_NOTHING = Chunk([])
+
+
+def pump_now(run: Run, node: Node, chunk: Chunk) -> None:
+    """Takes a chunk through a node and all below it, each of which must be `single_pass`."""
+    context, step = StepRun(run, node), node.step
+    assert isinstance(step, Transform)
+    context.count.taken = len(chunk.messages)
+    try:
+        deliveries = context.emit(step.apply(chunk, context))
+    except Exception as error:
+        raise run.blame(node, error) from None
+    context.count.state = "Done"
+    for edge, emitted in deliveries:
+        pump_now(run, edge.target, emitted)
+
+
+class _Stage(StepRun):
+    """A step, with what the pump must know of it."""
+
+    ended_sources = 0
+    stride = 16  # messages per call of a Transform; it grows while the calls are quick
+    lock: asyncio.Lock | None = None
+    early: Spool[Chunk] | None = None  # LEFT chunks that came before RIGHT had ended
+    has_right = False
+
+
+class Pump:
+    _interrupted: Node | None = None
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._stages = [_Stage(run, node) for node in run.graph.nodes]
+
+    async def run(self, message: Any, timeout: timedelta) -> Result:
+        """Takes the message through the graph. Raises nothing but CancelledError."""
+        run, seconds, now = self._run, timeout.total_seconds(), monotonic()
+        run.deadline, self._next_turn = now + seconds, now + _TURN
+        try:
+            async with asyncio.timeout(seconds):
+                if run.graph.parallel:
+                    await self._start_together(Chunk([message]))
+                else:
+                    for edge in run.graph.starts:
+                        await self._start(edge, Chunk([message]))
+                if run.commits:
+                    await self._commit()
+        except RunFailed as failed:
+            return run.failed(failed.failure)
+        except TimeoutError:
+            return run.failed(self._timed_out(timeout))
+        finally:
+            if run.cleanup is not None:
+                await self._clean_up(run.cleanup)
+        return run.succeeded()
+
+    async def _start(self, edge: Edge, chunk: Chunk) -> None:
+        await self._send(edge, chunk)
+        await self._send(edge, None)
+
+    async def _start_together(self, chunk: Chunk) -> None:
+        # Two tasks can reach one step only where branches meet. Locks are taken downwards, never in a ring.
+        for stage in self._stages:
+            stage.lock = asyncio.Lock() if len(stage.node.sources) > 1 else None
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for edge in self._run.graph.starts:
+                    tasks.create_task(self._start(edge, chunk))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _send(self, edge: Edge, chunk: Chunk | None) -> None:
+        """Gives a step a chunk, or with None the news that this source has ended."""
+        node = edge.target
+        stage = self._stages[node.index]
+        if stage.lock:
+            await stage.lock.acquire()
+        try:
+            await (self._end(stage, edge.held) if chunk is None else self._take(stage, edge.held, chunk))
+        except Exception as error:
+            raise self._run.blame(node, error) from None
+        except asyncio.CancelledError:
+            self._interrupted = self._interrupted or node  # The lowest step hears of it first.
+            raise
+        finally:
+            if stage.lock:
+                stage.lock.release()
+
+    async def _take(self, stage: _Stage, held: bool, chunk: Chunk) -> None:
+        step = stage.node.step
+        stage.count.state = "Running"
+        stage.count.taken += len(chunk.messages)
+        if isinstance(step, Transform):
+            await self._transform(stage, step, chunk)
+        elif isinstance(step, Join) and held:
+            step.hold(chunk, stage)
+            await self._deliver(stage.emit(_NOTHING))
+        elif isinstance(step, Join) and not stage.has_right:
+            stage.early = stage.early or Spool()
+            stage.early.add(chunk, len(chunk.messages) * _MESSAGE_BYTES)
+        else:
+            assert isinstance(step, AsyncStep)
+            pass_on = self._read_ahead if stage.node.reads_ahead else self._pass_on
+            await pass_on(stage, step.process(chunk, stage))
+
+    async def _end(self, stage: _Stage, held: bool) -> None:
+        node = stage.node
+        if held:
+            assert isinstance(node.step, Join)
+            stage.has_right = True
+            for chunk in stage.early or ():
+                await self._pass_on(stage, node.step.process(chunk, stage))
+            stage.early = None
+        stage.ended_sources += 1
+        if stage.ended_sources == len(node.sources):
+            for chunk in node.step.finish(stage):
+                await self._deliver(stage.emit(chunk))
+            stage.count.state = "Done"
+            for edge in node.edges:
+                await self._send(edge, None)
+
+    async def _transform(self, stage: _Stage, step: Transform[Any], chunk: Chunk) -> None:
+        """In strides, so that a costly expression cannot keep the event loop for a whole chunk."""
+        start, size = 0, len(chunk.messages)
+        while start < size:
+            stop, began = min(start + stage.stride, size), monotonic()
+            emitted = step.apply(chunk if stop - start == size else chunk.pick(range(start, stop)), stage)
+            fits = int((stop - start) * _TURN / max(monotonic() - began, 1e-6))
+            start, stage.stride = stop, max(1, min(fits, stage.stride * 16, 10 * CHUNK_SIZE))
+            if stage.node.single_pass:
+                stage.count.state = "Done"
+            too_many = step.expands and len(emitted.messages) > CHUNK_SIZE
+            for piece in emitted.pieces() if too_many else [emitted]:
+                await self._deliver(stage.emit(piece))
+
+    async def _pass_on(self, stage: _Stage, chunks: Chunks) -> None:
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                await self._deliver(stage.emit(chunk))
+        if stage.rejected:
+            await self._deliver(stage.emit(_NOTHING))
+
+    async def _read_ahead(self, stage: _Stage, chunks: Chunks) -> None:
+        """Reads on while the steps below wait, and then gives them all that has gathered as one chunk."""
+        ready: asyncio.Queue[Chunk] = asyncio.Queue(_CHUNKS_AHEAD)
+
+        async def pass_on() -> None:
+            while True:
+                gathered = [await ready.get(), *(ready.get_nowait() for _ in range(ready.qsize()))]
+                for chunk in merge(gathered):
+                    await self._deliver(stage.emit(chunk))
+                for _ in gathered:
+                    ready.task_done()
+
+        async with asyncio.TaskGroup() as tasks, aclosing(chunks):
+            passing = tasks.create_task(pass_on())
+            async for chunk in chunks:
+                await ready.put(chunk)
+                await asyncio.sleep(0)  # Lets them send their request before the reading goes on.
+            await ready.join()
+            passing.cancel()
+        await self._deliver(stage.emit(_NOTHING))
+
+    async def _deliver(self, deliveries: Deliveries) -> None:
+        for edge, chunk in deliveries:
+            await self._send(edge, chunk)
+        if monotonic() > self._next_turn:
+            await asyncio.sleep(0)
+            self._next_turn = monotonic() + _TURN
+
+    async def _commit(self) -> None:
+        for node, commit in self._run.commits or ():
+            self._interrupted = node
+            try:
+                await commit()
+            except Exception as error:
+                raise self._run.blame(node, error) from None
+
+    def _timed_out(self, timeout: timedelta) -> Failure:
+        error = StepError.plain(f"the run passed its timeout of {format_duration(timeout)}; raise `timeout`")
+        return self._run.blame(self._interrupted or self._run.graph.nodes[0], error).failure
+
+    async def _clean_up(self, cleanup: AsyncExitStack) -> None:
+        try:
+            async with asyncio.timeout(_CLEANUP_SECONDS):
+                await cleanup.aclose()
+        except Exception as error:
+            _log.warning(
+                "cleaning up failed: %s", self._run.clean(repr(error)), extra={"job": self._run.job.id}
+            )

@@ -1,0 +1,121 @@
+"""What the steps of one run share."""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+from headrace.engine.contract import Host, Job, Result
+from headrace.engine.graph import Graph, Node
+from headrace.engine.notebook import Notebook, shorten
+from headrace.engine.redaction import redact
+from headrace.engine.spool import Spool
+from headrace.spec.runs import Failure, FailureKind, StepCount, moment
+from headrace.steps.context import Attachment, Publish
+from headrace.steps.errors import BadMessage, Lost, StepError, Transient
+
+
+class RunFailed(Exception):
+    """Carries a step's failure up through the steps above it."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class LazyScope(dict[str, Any]):
+    """Works out `job` and `origin` only for an expression that reads them."""
+
+    __slots__ = ("job",)
+    job: Job
+
+    def __missing__(self, name: str) -> Any:
+        self["job"], self["origin"] = _describe(self.job), {"file": None, "line": None}
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+
+def _describe(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.id,
+        "attempt": job.attempt,
+        "queue": job.queue,
+        "flow": job.flow,
+        "key": job.key,
+        "queuedAt": moment(job.queued_at),
+        "scheduledAt": None if job.scheduled_at is None else moment(job.scheduled_at),
+        "input": job.input,
+        "headers": job.headers or {},
+    }
+
+
+class Run:
+    # Most runs need none of these, and a default on the class costs a run nothing.
+    sample: int | None = None
+    dry_run = False
+    deadline = math.inf  # on the monotonic clock
+    bad_messages = 0
+    occasion = ""  # tells a notification from the run that it is about
+    concealed: frozenset[str] = frozenset()
+    attachments: Sequence[Attachment] = ()
+    commits: list[tuple[Node, Callable[[], Awaitable[None]]]] | None = None
+    cleanup: AsyncExitStack | None = None
+    outbox: Spool[Publish] | None = None
+    state: dict[str, Any] | None = None
+    files: dict[str, list[Attachment]] | None = None
+    _notebook: Notebook | None = None
+
+    def __init__(
+        self, graph: Graph, job: Job, host: Host, counts: list[StepCount], params: Any, error_limit: float
+    ) -> None:
+        self.graph = graph
+        self.job = job
+        self.host = host
+        self.counts = counts
+        self.error_limit = error_limit
+        self.scope = scope = LazyScope()
+        scope["params"] = params
+        scope.job = job
+
+    @property
+    def notebook(self) -> Notebook:
+        if self._notebook is None:
+            self._notebook = Notebook(self.sample)
+        return self._notebook
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        return self.graph.secrets | self.concealed
+
+    def clean(self, text: str) -> str:
+        """The text with no secret in it, and of a length that can be stored."""
+        return shorten(redact(text, self.secrets))
+
+    def blame(self, node: Node, error: BaseException) -> RunFailed:
+        """The failure of the run, for an error out of this step."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, RunFailed):
+            return error
+        self.counts[node.index].state = "Failed"
+        outage = isinstance(error, Transient)
+        known = isinstance(error, StepError | BadMessage) and str(error)
+        text = known or f"{type(error).__name__}: {error}"
+        summary = error.summary if isinstance(error, StepError) else None
+        summary = summary or f"{'an outage' if outage else 'it failed'}; the journal has the cause"
+        step = f"step {node.name!r}: "
+        kind = FailureKind.TRANSIENT if outage else FailureKind.PERMANENT
+        kind = FailureKind.LOST if isinstance(error, Lost) else kind
+        return RunFailed(Failure(kind, step + self.clean(text), step + self.clean(summary)))
+
+    def succeeded(self) -> Result:
+        for count in self.counts:
+            count.state = "Done"
+        details = None if self._notebook is None else self._notebook.details
+        return Result(None, self.counts, details, self.outbox, self.state, self.files)
+
+    def failed(self, failure: Failure) -> Result:
+        for count in self.counts:
+            if count.state == "Running":
+                count.state = "Done"
+        return Result(failure, self.counts, self.notebook.details or None, files=self.files)

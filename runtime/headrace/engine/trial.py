@@ -1,0 +1,37 @@
+"""Tries a flow, as `headrace test` and the console do."""
+
+import time
+
+from headrace.engine.contract import Host, Job, Result
+from headrace.engine.plan import Plan
+from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
+
+
+async def try_flow(plan: Plan, job: Job, host: Host, *, sample: int, dry_run: bool) -> RunRecord:
+    """Runs the job and shows what each step emitted. Nothing is published, and no state moves."""
+    record, _ = await run_trial(plan, job, host, sample=sample, dry_run=dry_run)
+    return record
+
+
+async def run_trial(
+    plan: Plan, job: Job, host: Host, *, sample: int, dry_run: bool
+) -> tuple[RunRecord, Result]:
+    """`try_flow`, for a caller that keeps the state itself."""
+    started = time.time()
+    result = await plan.run(job, host, sample=sample, dry_run=dry_run)
+    record = RunRecord(
+        job=job.id,
+        flow=job.flow,
+        queue=job.queue,
+        attempt=job.attempt,
+        outcome=Outcome.FAILED if result.failure else Outcome.COMPLETED,
+        queued_at=moment(job.queued_at),
+        started_at=moment(started),
+        finished_at=moment(time.time()),
+        error=result.failure.text if result.failure else None,
+        steps=[
+            step | {"messages": step.get("messages", [])}
+            for step in describe_steps(result.steps, result.details)
+        ],
+    )
+    return record, result

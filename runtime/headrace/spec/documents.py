@@ -1,0 +1,148 @@
+"""Reads YAML into what a cluster would hold, and remembers the line of every value."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError, events
+
+from headrace.spec.problems import Path, Problem
+from headrace.spec.scalars import resolve, surprises
+
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000  # in one document, with its aliases written out
+
+
+class YamlError(ValueError):
+    """Text that cannot be read at all."""
+
+    def __init__(self, text: str, line: int) -> None:
+        super().__init__(text)
+        self.line = line
+
+
+@dataclass
+class Document:
+    file: str
+    value: Any = None  # with its maps sorted, as the API server sorts them
+    lines: dict[Path, int] = field(default_factory=dict)
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def line(self, path: Path) -> int:
+        """Where that value is written, or else the nearest one around it."""
+        return next(self.lines[path[:size]] for size in range(len(path), -1, -1) if path[:size] in self.lines)
+
+
+def read_documents(text: str, file: str) -> list[Document]:
+    """The documents that are not empty. Raises YamlError."""
+    stream = YAML(typ="safe", pure=True).parse(text)
+    try:
+        documents = [
+            _Reader(stream, file).read() for event in stream if isinstance(event, events.DocumentStartEvent)
+        ]
+    except YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        raise YamlError(f"not valid YAML: {problem or error}", mark.line + 1 if mark else 1) from None
+    return [document for document in documents if document.value is not None]
+
+
+class _Reader:
+    """Builds one document from the parser's events."""
+
+    def __init__(self, stream: Iterator[Any], file: str) -> None:
+        self._stream = stream
+        self._document = Document(file)
+        self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and how many it is made of
+        self._values = 0
+
+    def read(self) -> Document:
+        self._document.value = self._value(next(self._stream), ())
+        return self._document
+
+    def _value(self, event: Any, path: Path) -> Any:
+        line, before = event.start_mark.line + 1, self._values
+        self._document.lines.setdefault(path, line)
+        if len(path) > MAX_DEPTH:
+            raise YamlError(f"nested more than {MAX_DEPTH} levels deep", line)
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event.anchor, line)
+        self._values += 1
+        if isinstance(event, events.ScalarEvent):
+            value = self._scalar(event, path)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = [self._value(item, (*path, index)) for index, item in enumerate(self._members())]
+        else:
+            value = self._mapping(path)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def _members(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._stream), events.CollectionEndEvent):
+            yield event
+
+    def _alias(self, anchor: str, line: int) -> Any:
+        if anchor not in self._anchors:
+            raise YamlError(f"*{anchor} names no anchor above it; if it is text, put it in quotes", line)
+        value, size = self._anchors[anchor]
+        self._values += size
+        if self._values > MAX_VALUES:
+            raise YamlError(f"its aliases make more than {MAX_VALUES:,} values", line)
+        return value
+
+    def _scalar(self, event: Any, path: Path) -> Any:
+        if _is_text(event):
+            return event.value
+        value = _resolve(event)
+        if surprises(event.value, value):
+            self._document.warnings.append(Problem(path, _misread(event.value, value)))
+        return value
+
+    def _mapping(self, path: Path) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        written = set()
+        for event in self._members():
+            line = event.start_mark.line + 1
+            if not isinstance(event, events.ScalarEvent):
+                raise YamlError("a key must be text; a template that starts with {{ needs quotes", line)
+            key, place = event.value, (*path, event.value)
+            self._document.lines[place] = line
+            value = self._value(next(self._stream), place)
+            if key == "<<" and not _is_text(event):
+                mapping |= _merged(value, line)
+                continue
+            if key in written:
+                self._document.errors.append(Problem(place, "is written twice; remove one"))
+            elif not _is_text(event) and _is_misread(key, read := _resolve(event)):
+                self._document.errors.append(Problem(place, _misread(f"the key {key}", read)))
+            written.add(key)
+            mapping[key] = value
+        return dict(sorted(mapping.items()))
+
+
+def _is_text(event: Any) -> bool:
+    return str(event.tag).endswith(":str") if event.tag else bool(event.style)
+
+
+def _resolve(event: Any) -> Any:
+    try:
+        return resolve(event.value)
+    except ValueError as error:
+        raise YamlError(str(error), event.start_mark.line + 1) from None
+
+
+def _is_misread(key: str, read: Any) -> bool:
+    return read is None or (read != key and json.dumps(read) != key)
+
+
+def _misread(written: str, value: Any) -> str:
+    return f"kubectl reads {written} as {json.dumps(value)}; if it is text, put it in quotes"
+
+
+def _merged(value: Any, line: int) -> dict[str, Any]:
+    maps = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, dict) for each in maps):
+        raise YamlError("<< takes a map, or a list of maps", line)
+    return {key: item for each in reversed(maps) for key, item in each.items()}

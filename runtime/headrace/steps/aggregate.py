@@ -1,0 +1,98 @@
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import islice
+from typing import Any, NamedTuple
+
+from headrace.language.expression import Fields
+from headrace.language.operators import add, divide, less
+from headrace.language.values import identity, text
+from headrace.spec.steps import pure
+from headrace.steps.base import Transform
+from headrace.steps.chunk import CHUNK_SIZE, Chunk
+from headrace.steps.context import Context
+from headrace.steps.errors import BadMessage
+from headrace.steps.evaluation import attempt, check_held, evaluate
+
+
+def _number(value: Any) -> Any:
+    if type(value) in (int, float, Decimal):
+        return value
+    raise BadMessage(f"{text(value)!r} is not a number; text becomes one with decimal() or int()")
+
+
+def _mean(state: tuple[Any, int]) -> Any:
+    total, count = state
+    return divide(float(total) if type(total) is int else total, count) if count else None
+
+
+def _unlink(newest: tuple[Any, ...]) -> list[Any]:
+    values = []
+    while newest:
+        value, newest = newest
+        values.append(value)
+    return values[::-1]
+
+
+class _Function(NamedTuple):
+    """A fold. Its states are never changed in place, so a bad message can leave its group as it was."""
+
+    start: Any
+    step: Callable[[Any, Any], Any]
+    result: Callable[[Any], Any] = lambda state: state
+    takes_null: bool = False
+
+
+_FUNCTIONS = {
+    "sum": _Function(0, lambda total, value: add(total, _number(value))),
+    "count": _Function(0, lambda count, _value: count + 1),
+    "min": _Function(None, lambda least, value: value if least is None or less(value, least) else least),
+    "max": _Function(None, lambda most, value: value if most is None or less(most, value) else most),
+    "avg": _Function((0, 0), lambda state, value: (add(state[0], _number(value)), state[1] + 1), _mean),
+    "collect": _Function((), lambda newest, value: (value, newest), _unlink, takes_null=True),
+}
+
+
+@dataclass
+class _Groups:
+    by_key: dict[Hashable, tuple[list[Any], list[Any]]] = field(default_factory=dict)  # keys, and states
+    collected: int = 0
+
+
+class Aggregate(Transform[pure.Aggregate]):
+    def __init__(self, spec: pure.Aggregate) -> None:
+        super().__init__(spec)
+        sources = {name: getattr(measure, measure.function) for name, measure in spec.fields.items()}
+        self._fields = Fields(spec.group_by | sources)
+        self._keys = list(spec.group_by)
+        self._functions = {name: _FUNCTIONS[measure.function] for name, measure in spec.fields.items()}
+        self._empty = [function.start for function in self._functions.values()]
+        self._collects = sum(measure.collect is not None for measure in spec.fields.values())
+
+    def apply(self, chunk: Chunk, context: Context) -> Chunk:
+        groups = context.local(_Groups)
+        chunk, rows = evaluate(self._fields, chunk, context)
+        chunk, _ = attempt(lambda index: self._add(groups, rows[index]), chunk, context)
+        groups.collected += self._collects * len(chunk.messages)
+        held = len(groups.by_key) + groups.collected
+        check_held(held, "groups and collected values", "split the input, or aggregate in a database")
+        return Chunk([])
+
+    def _add(self, groups: _Groups, row: dict[str, Any]) -> None:
+        keys = [row[name] for name in self._keys]
+        group = tuple(map(identity, keys))
+        keys, before = groups.by_key.get(group) or (keys, self._empty)
+        states = [
+            state if row[name] is None and not function.takes_null else function.step(state, row[name])
+            for (name, function), state in zip(self._functions.items(), before, strict=True)
+        ]
+        groups.by_key[group] = keys, states
+
+    def finish(self, context: Context) -> Iterator[Chunk]:
+        rows = (self._row(*group) for group in context.local(_Groups).by_key.values())
+        while messages := list(islice(rows, CHUNK_SIZE)):
+            yield Chunk(messages)
+
+    def _row(self, keys: list[Any], states: list[Any]) -> dict[str, Any]:
+        results = (each.result(state) for each, state in zip(self._functions.values(), states, strict=True))
+        return dict(zip([*self._keys, *self._functions], [*keys, *results], strict=True))
