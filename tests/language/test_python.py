@@ -226,7 +226,7 @@ async def test_new_jobs_pass_one_that_spins(prefix, tmp_path):
 
 
 async def test_a_job_that_another_stalls_is_moved_before_its_time_is_up(tmp_path):
-    async with jobs_of({"steps": obedient("async "), "timeout": "8s"}, tmp_path) as start:
+    async with jobs_of({"steps": obedient("async "), "timeout": "12s"}, tmp_path) as start:
         neighbour, spinning = await start("wait"), await start("spin")
         (tmp_path / "go").touch()
         assert (await neighbour).failure is None

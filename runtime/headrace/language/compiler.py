@@ -224,8 +224,10 @@ class Compiler:
             self.weigh([Operand(result)])
 
     def _variable(self, name: str) -> Operand:
-        if name in self._bound:
-            return self._bound[name]
+        if bound := self._bound.get(name):
+            if bound.failure:
+                self.program.write(f"if {bound.failure}: raise {bound.failure}")
+            return bound
         if name not in self._names:
             hint = suggestion(name, [*self._names, *self._bound])
             raise self.mistake(

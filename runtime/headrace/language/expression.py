@@ -10,7 +10,7 @@ from headrace.language.forms import FORMS, map_of
 from headrace.language.loops import LOOPS
 from headrace.language.program import Operand, Program
 from headrace.language.scope import NAMES as NAMES
-from headrace.language.scope import Scope
+from headrace.language.scope import Reader, Scope
 
 
 class Each(Protocol):
@@ -19,15 +19,13 @@ class Each(Protocol):
     ) -> tuple[list[Any], dict[int, EvaluationError]]: ...
 
 
-class Compiled:
+class Compiled(Reader):
     """One Python function made of expressions. Its results may share structure with the message."""
 
     _result: Operand
 
     def __init__(self, names: Sequence[str]) -> None:
-        self.uses: frozenset[str] = frozenset()  # the names that it reads
-        self.paths: frozenset[tuple[str, str]] = frozenset()  # their fields that must be there
-        self._names = names
+        super().__init__(names)
         self._program = Program()
 
     @property

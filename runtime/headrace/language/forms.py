@@ -141,7 +141,13 @@ def _default(compiler: Compiler, node: Node) -> Operand:
 
 def _bind(compiler: Compiler, node: Node) -> Operand:
     variable, value, body = operands_of(compiler, node, "cel.bind(name, value, expression)", 3)
-    with compiler.binding([variable], [compiler.visit(value)]):
+    program = compiler.program
+    failure = program.assign("None").name
+    with program.block("try"):
+        bound = compiler.visit(value)
+        program.write("pass")
+    keep_failure(compiler, failure)
+    with compiler.binding([variable], [bound._replace(failure=failure)]):
         return compiler.visit(body)
 
 

@@ -50,6 +50,7 @@ class Operand(NamedTuple):
     kinds: Kinds = None
     constant: bool = False
     value: Any = None
+    failure: str | None = None  # of a binding: the local that holds an error to raise if it is used
 
 
 class Site(NamedTuple):

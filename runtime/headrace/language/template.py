@@ -9,7 +9,7 @@ from urllib.parse import quote
 from headrace.language import cost
 from headrace.language.errors import EvaluationError, brief, mistake, place, suggestion
 from headrace.language.mustache import Piece, Section, Tag, parse
-from headrace.language.scope import NAMES, Scope
+from headrace.language.scope import NAMES, Reader, Scope
 from headrace.language.values import text
 
 _ABSENT: Any = object()
@@ -29,16 +29,11 @@ Render = Callable[[Any, Scope, _Sections | None], Any]
 Printer = Callable[[Tag, str], Callable[[Any], str]]
 
 
-class Compiled:
+class Compiled(Reader):
     """A template's pieces as closures. They read maps and lists, and never an attribute."""
 
     _render: Render
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.uses: frozenset[str] = frozenset()  # the names that it reads
-        self.paths: frozenset[tuple[str, str]] = frozenset()  # their fields that must be there
-        self.constant = True
-        self._names = names
+    constant = True  # it has no tag
 
     def _text(self, source: str, printer: Printer) -> Render:
         return self._joined(parse(source), source, printer, nested=False)

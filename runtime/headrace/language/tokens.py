@@ -16,7 +16,7 @@ class Token(NamedTuple):
 
 _TOKEN = re.compile(
     r"""(?P<skip>[ \t\r\n\f]+|//[^\n]*)
-    |(?P<quote>(?P<prefix>[bB]?[rR]?)(?P<mark>'''|\"\"\"|'|"))
+    |(?P<quote>(?P<prefix>[bB][rR]?|[rR][bB]?|)(?P<mark>'''|\"\"\"|'|"))
     |(?P<double>[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-]?[0-9]+)
     |(?P<int>(?:0[xX][0-9a-fA-F]{1,64}|[0-9]{1,64})[uU]?)
     |(?P<name>[_a-zA-Z][_a-zA-Z0-9]*)
