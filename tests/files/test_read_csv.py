@@ -97,6 +97,12 @@ def test_names_that_look_like_code_are_only_names():
     ]
 
 
+def test_a_total_is_kept_and_pointed_out():
+    rows = read("id,name,amount\n1,a,5\n,Total:,5\n")
+    assert len(rows.messages) == 2
+    assert rows.notes == ["line 3 looks like a total; if it is, `filter` it out"]
+
+
 def test_only_the_broken_rows_are_bad():
     rows = read('a,b\n1,"two\nlines"\n2\n3,"x"y\n4,5" disk\n')
     assert list(zip(rows.lines, rows.messages, strict=True)) == [
@@ -135,7 +141,7 @@ def test_a_line_without_end_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("content", ["", "\ufeff", "\n\n", "a,b\n"])
 def test_a_file_with_no_rows_gives_no_messages(content):
-    assert read(content) == ([], [], [])
+    assert read(content) == ([], [], [], [])
 
 
 cells = st.text(alphabet='ab1 ,;"\r\nü\0', max_size=6)
@@ -157,7 +163,7 @@ def test_cells_and_lines_survive_wherever_a_block_ends(rows, delimiter, block):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "BLOCK", block)
         found = read(content.getvalue(), delimiter=delimiter, header_row=1)
-    assert found == ([{"x": x, "y": y} for x, y in rows], lines, [])
+    assert found == ([{"x": x, "y": y} for x, y in rows], lines, [], [])
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -62,7 +62,9 @@ def test_a_title_is_refused_with_the_header_row_that_reads_the_sheet():
 
 def test_the_default_sheet_is_the_first_that_shows_something():
     content = workbook(empty=[], hidden=[["a"], [1]], shown=[["a"], [2]], last=[["a"], [3]])
-    assert read_bytes(read_xlsx, content).messages == [{"a": 2}]
+    rows = read_bytes(read_xlsx, content)
+    assert rows.messages == [{"a": 2}]
+    assert "'shown' is read" in rows.notes[0]
     assert read_bytes(read_xlsx, content, sheet="last").messages == [{"a": 3}]
     with pytest.raises(FormatError, match=r"no sheet 'Last'.*'last'"):
         read_bytes(read_xlsx, content, sheet="Last")
@@ -74,6 +76,11 @@ def test_the_default_sheet_is_the_first_that_shows_something():
 def test_what_is_no_workbook_is_refused(content):
     with pytest.raises(FormatError, match="no xlsx workbook"):
         read_bytes(read_xlsx, content)
+
+
+def test_a_cover_page_is_not_taken_for_the_table():
+    with pytest.raises(FormatError, match=r"cover page; set `sheet`.*'data'"):
+        read_bytes(read_xlsx, workbook(about=[["Export"], ["January"]], data=[["a", "b"], [1, 2]]))
 
 
 def test_a_workbook_may_not_fill_the_memory(monkeypatch):

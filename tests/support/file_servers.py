@@ -1,5 +1,6 @@
 """Real S3 (SeaweedFS) and SFTP (OpenSSH) servers on loopback."""
 
+import atexit
 import getpass
 import json
 import os
@@ -7,8 +8,9 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import asyncssh
@@ -72,8 +74,16 @@ class SftpServer:
         }
 
 
+@cache
+def shared_s3_server() -> S3Server:
+    """Kept until the process ends, because a new SeaweedFS holds up writes for its first 15 s."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(_s3_server())
+
+
 @contextmanager
-def s3_server() -> Iterator[S3Server]:
+def _s3_server() -> Iterator[S3Server]:
     listeners = [
         f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
     ]
@@ -89,7 +99,7 @@ def s3_server() -> Iterator[S3Server]:
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
             "master.electionTimeout": "1s",
-            "master.volumeSizeLimitMB": 64,
+            "master.volumeSizeLimitMB": 1024,
             "volume.max": 100,
             "volume.minFreeSpace": 0,
             "filer.localSocket": f"{scratch}/filer.sock",

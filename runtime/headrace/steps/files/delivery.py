@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from asyncio import timeout, to_thread
+from asyncio import to_thread
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,6 @@ MAX_FILES = 10_000
 MAX_ATTACHED = 10 << 20
 
 _MAX_NAME = 255  # bytes, on most file systems
-_TIDYING_TIME = 10  # seconds
 
 
 class Output:
@@ -112,11 +111,9 @@ class Delivery:
 
     async def _discard(self) -> None:
         """The run has its error already. A draft that cannot be removed stays hidden, and does no harm."""
-        with suppress(TimeoutError):
-            async with timeout(_TIDYING_TIME):
-                for output in self._staged:
-                    with suppress(OSError, StepError):
-                        await output.place.discard(output.path, output.draft)
+        for output in self._staged:
+            with suppress(OSError, StepError):
+                await output.place.discard(output.path, output.draft)
 
 
 def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:

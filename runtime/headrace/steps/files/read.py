@@ -64,6 +64,8 @@ class ReadFile(Input[spec.ReadFile]):
         with explained(name):
             reader = self._reader(name, local)
             while rows := await to_thread(next, reader, None):
+                for note in rows.notes:
+                    context.log(f"{name}: {note}")
                 for line, content, reason in rows.bad:
                     context.reject(content, BadMessage(reason), {"file": name, "line": line})
                 yield Chunk(rows.messages, Origins(name, rows.lines))

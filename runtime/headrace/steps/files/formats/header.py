@@ -1,8 +1,8 @@
 """The header of a table: telling it from a title, naming its columns, and applying it to rows."""
 
 import re
-from collections.abc import Iterable, Sequence
-from statistics import median_high
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 from headrace.steps.files.formats.rows import BadRow, FormatError, Rows
@@ -15,6 +15,7 @@ MAX_COLUMNS = 16_384
 
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d)?")  # A year or a month: a usual name for a column.
+_TOTAL = re.compile(r"(grand |sub)?total[se]?:?|sum(me)?:?|gesamt(summe)?:?", re.IGNORECASE)
 
 
 class Header:
@@ -41,6 +42,11 @@ class Header:
                 bad.append(BadRow(line, list(cells), self._why_ragged(cells)))
         return Rows(messages, lines, bad)
 
+    def would_keep(self, messages: Iterable[dict[str, str]]) -> bool:
+        """A quick look at full rows of text. If true, `apply` would have dropped no row and no cell."""
+        starts = list(map(str.strip, map(itemgetter(self.names[0]), messages)))
+        return not self.nameless and all(starts) and self.names[0] not in starts
+
     def _message(self, cells: Sequence[Any]) -> dict[str, Any]:
         message = dict(zip(self.names, cells, strict=False))
         for name in self.nameless:
@@ -62,6 +68,16 @@ class Header:
         )
         count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
         return f"the row has {count} and the header {len(self.names)}; {remedy}"
+
+
+def noting_a_total(chunks: Iterable[Rows]) -> Iterator[Rows]:
+    """Points out a last row that looks like a sum. It is still emitted, because it may be data."""
+    last = None
+    for rows in chunks:
+        yield rows
+        last = rows if rows.messages else last
+    if last and _TOTAL.fullmatch(next(filter(None, map(_text, last.messages[-1].values())))):
+        yield Rows([], [], notes=[f"line {last.lines[-1]} looks like a total; if it is, `filter` it out"])
 
 
 def is_empty(cells: Sequence[Any]) -> bool:
@@ -95,7 +111,7 @@ def _header_below_title(sample: Sequence[Row]) -> int | None:
     (line, first), *below = sample
     if not below:
         return None
-    full_width = median_high(_filled(cells) for _, cells in below)
+    full_width = sorted(_filled(cells) for _, cells in below)[len(below) // 2]
     at, likely = next(row for row in below if _filled(row[1]) >= full_width)
     wider = sum(len(cells) > len(first) and _filled(cells) > len(first) for _, cells in below)
     if wider > max(1, len(below) / 2):

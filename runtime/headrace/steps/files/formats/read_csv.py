@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -17,13 +17,14 @@ from headrace.steps.files.formats.header import (
     Row,
     check_starts_with_header,
     is_empty,
+    noting_a_total,
 )
 from headrace.steps.files.formats.rows import BadRow, FormatError, Rows
 from headrace.steps.files.formats.text import BYTE_ORDER_MARK, MAX_RECORD, open_text, read_block, read_line
 
 csv.field_size_limit(MAX_RECORD)
 
-Converter = Callable[[list[list[str]]], list[Any]]
+Converter = Callable[[Iterable[list[str]]], list[Any]]
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 _BROKEN_QUOTES = 'text follows a closing quote; write a quote inside a cell twice ("")'
@@ -46,7 +47,7 @@ def read_csv(
         )
         header = Header(columns) if columns else reader.take_header(sample, trusted=bool(header_row))
         if header:
-            yield from reader.chunks(header)
+            yield from noting_a_total(reader.chunks(header))
 
 
 class _Reader:
@@ -97,26 +98,29 @@ class _Reader:
     def chunks(self, header: Header) -> Iterator[Rows]:
         convert = _compile_converter(header)
         while block := read_block(self._stream):
-            lines = io.StringIO(block, newline="").readlines()
-            if messages := self._convert_regular(lines, header, convert):
-                yield Rows(messages, range(self._line, self._line + len(lines)))
-                self._line += len(lines)
+            if messages := self._convert_regular(block, header, convert):
+                yield Rows(messages, range(self._line, self._line + len(messages)))
+                self._line += len(messages)
             else:
-                rows, broken = self._parse(lines)
+                rows, broken = self._parse(io.StringIO(block, newline="").readlines())
                 chunk = header.apply(rows)
                 yield chunk._replace(bad=sorted([*chunk.bad, *broken], key=lambda row: row.line))
 
-    def _convert_regular(self, lines: list[str], header: Header, convert: Converter) -> list[Any] | None:
+    def _convert_regular(self, block: str, header: Header, convert: Converter) -> list[Any] | None:
         """The quick way, for a block in which every line is one full row of data."""
+        if "\r" in block:
+            block = block.replace("\r\n", "\n")
+        if "\r" in block or BYTE_ORDER_MARK in block:
+            return None
+        lines = block.removesuffix("\n").split("\n")
         try:
-            rows = list(csv.reader(lines, strict=True, **self._dialect))
-            messages = convert(rows)
+            if '"' in block or self._dialect["skipinitialspace"]:
+                messages = convert(csv.reader(lines, strict=True, **self._dialect))
+            else:
+                messages = convert(map(str.split, lines, repeat(self._dialect["delimiter"])))
         except (csv.Error, ValueError):
             return None
-        starts = [row[0].strip() for row in rows]
-        may_repeat_header = header.cells[0].strip() in starts or BYTE_ORDER_MARK in "".join(starts)
-        regular = len(rows) == len(lines) and all(starts) and not may_repeat_header and not header.nameless
-        return messages if regular else None
+        return messages if len(messages) == len(lines) and header.would_keep(messages) else None
 
     def _parse(self, lines: list[str]) -> tuple[list[Row], list[BadRow]]:
         """The rows that start in `lines`. A quoted cell in the last of them may go on in the file."""

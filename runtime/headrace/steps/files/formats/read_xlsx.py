@@ -18,7 +18,14 @@ from python_calamine import (
 )
 
 from headrace.language.values import text
-from headrace.steps.files.formats.header import SAMPLE_ROWS, Header, Row, check_starts_with_header, is_empty
+from headrace.steps.files.formats.header import (
+    SAMPLE_ROWS,
+    Header,
+    Row,
+    check_starts_with_header,
+    is_empty,
+    noting_a_total,
+)
 from headrace.steps.files.formats.rows import FormatError, Rows
 
 MAX_UNPACKED = 512 << 20
@@ -32,9 +39,23 @@ def read_xlsx(
     header_row: int | None = None,
     columns: Sequence[str] | None = None,
 ) -> Iterator[Rows]:
-    cells = _load_sheet(path, sheet)
-    if cells is None:
-        return
+    try:
+        workbook = _open(path)
+        names = _sheet_names(workbook, sheet)
+        loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        cells = next((each for each in loaded if each.start is not None), None)
+        if cells is None:
+            return
+        if cells.width == 1 and any(each.width > 1 for each in loaded):
+            raise FormatError(f"the first sheet looks like a cover page; set `sheet` to one of {names}")
+    except CalamineError as error:
+        raise FormatError(f"the workbook cannot be read ({error}); save it again, or as CSV") from None
+    if len(names) > 1:
+        yield Rows([], [], notes=[f"of the sheets {names}, {cells.name!r} is read; `sheet` chooses another"])
+    yield from noting_a_total(_table(cells, header_row, columns))
+
+
+def _table(cells: CalamineSheet, header_row: int | None, columns: Sequence[str] | None) -> Iterator[Rows]:
     rows = (row for row in _rows(cells) if row[0] >= (header_row or 1) and not is_empty(row[1]))
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
@@ -52,34 +73,28 @@ def read_xlsx(
         yield header.apply(chunk)
 
 
-def _load_sheet(path: Path, name: str | None) -> CalamineSheet | None:
-    """The named sheet, or the first visible one that has cells. None if it is empty."""
-    try:
-        with path.open("rb") as file:
-            if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_UNPACKED:
-                raise FormatError(
-                    f"the workbook unpacks to more than {MAX_UNPACKED >> 20} MiB; save it as CSV"
-                )
-            file.seek(0)
-            workbook = CalamineWorkbook.from_filelike(file)
-        if name is not None and name not in workbook.sheet_names:
-            raise FormatError(f"there is no sheet {name!r}; set `sheet` to one of {workbook.sheet_names}")
-        visible = [
-            sheet.name
-            for sheet in workbook.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        sheets = (
-            workbook.get_sheet_by_name(each, load_merged_cells=False)
-            for each in ([name] if name else visible)
-        )
-        return next((sheet for sheet in sheets if sheet.start is not None), None)
-    except BadZipFile:
-        raise FormatError(
-            "it is no xlsx workbook, or is cut off, or has a password; save it as plain xlsx, or set `format`"
-        ) from None
-    except CalamineError as error:
-        raise FormatError(f"the workbook cannot be read ({error}); save it again, or as CSV") from None
+def _open(path: Path) -> CalamineWorkbook:
+    with path.open("rb") as file:
+        try:
+            unpacked = sum(part.file_size for part in ZipFile(file).infolist())
+        except BadZipFile:
+            raise FormatError(
+                "it is no xlsx workbook, or is cut off, or has a password; save it as xlsx, or set `format`"
+            ) from None
+        if unpacked > MAX_UNPACKED:
+            raise FormatError(f"the workbook unpacks to more than {MAX_UNPACKED >> 20} MiB; save it as CSV")
+        file.seek(0)
+        return CalamineWorkbook.from_filelike(file)
+
+
+def _sheet_names(workbook: CalamineWorkbook, chosen: str | None) -> list[str]:
+    """The chosen sheet, or all that are visible."""
+    if chosen is None:
+        shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        return [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == shown]
+    if chosen not in workbook.sheet_names:
+        raise FormatError(f"there is no sheet {chosen!r}; set `sheet` to one of {workbook.sheet_names}")
+    return [chosen]
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:

@@ -20,6 +20,7 @@ class Rows(NamedTuple):
     messages: list[Any]
     lines: Sequence[int]
     bad: Sequence[BadRow] = ()
+    notes: Sequence[str] = ()  # what was read as it stands, but may not be what the user meant
 
 
 class Writer(Protocol):

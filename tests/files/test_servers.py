@@ -1,0 +1,137 @@
+"""Logins, host keys and outages."""
+
+from urllib.parse import urlsplit
+
+import asyncssh
+import pytest
+
+from hack.process import free_port
+from headrace.spec.runs import FailureKind
+from tests.support.flows import run_flow
+from tests.support.relay import relay_to
+
+pytestmark = pytest.mark.xdist_group("file-servers")
+
+QUICKLY = {"attempts": 2, "interval": "10ms"}
+
+
+async def round_trip(secret):
+    """The failure of writing a file, or else the messages read back from it."""
+    settings = {"connection": "files", "path": "trip.jsonl", "retry": QUICKLY}
+    written = await run_flow([{"name": "write", "writeFile": settings}], input=7, secrets={"files": secret})
+    if written.failure:
+        return written.failure
+    return (await run_flow([{"name": "read", "readFile": settings}], secrets={"files": secret})).messages(
+        "read"
+    )
+
+
+def changed(secret, change):
+    return {key: value for key, value in (secret | change).items() if value is not None}
+
+
+def other_key():
+    return asyncssh.generate_private_key("ssh-ed25519")
+
+
+def moved(secret, port, to):
+    return {key: value.replace(f":{port}", f":{to}") for key, value in secret.items()}
+
+
+@pytest.fixture(params=["s3", "sftp"])
+def secret_and_port(request):
+    server = request.getfixturevalue(request.param)
+    if request.param == "s3":
+        return server.secret("outage"), urlsplit(server.endpoint).port
+    return server.secret(server.new_folder()), server.port
+
+
+async def test_a_short_outage_is_sat_out_in_place(secret_and_port):
+    secret, port = secret_and_port
+    async with relay_to(f"tcp://127.0.0.1:{port}/") as relay:
+        relay.lose_answer_to(b"PUT" if "endpoint" in secret else b"SSH")
+        assert await round_trip(moved(secret, port, urlsplit(relay.url).port)) == [7]
+    assert relay.connections == 3  # the broken one, its repeat, and the reader's
+
+
+async def test_a_lasting_outage_is_transient(secret_and_port):
+    secret, port = secret_and_port
+    failure = await round_trip(moved(secret, port, free_port()))
+    assert failure.kind == FailureKind.TRANSIENT
+    assert "cannot be reached" in failure.summary
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"secretAccessKey": "wrong-secret"}, "refused access (SignatureDoesNotMatch)"),
+        ({"accessKeyId": None, "secretAccessKey": None}, "refused access"),
+        ({"accessKeyId": None}, "needs both"),
+        ({"endpoint": "127.0.0.1"}, "must start with https://"),
+    ],
+)
+async def test_s3_names_what_is_wrong_with_the_connection(s3, change, cause):
+    failure = await round_trip(changed(s3.secret(), change))
+    assert failure.kind == FailureKind.PERMANENT
+    assert cause in failure.summary
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"knownHosts": None}, "no `knownHosts`"),
+        ({"knownHosts": ""}, "`knownHosts`"),
+        ({"knownHosts": "* " + other_key().export_public_key().decode()}, "host key is not in"),
+        ({"privateKey": other_key().export_private_key().decode()}, "refused the login"),
+        ({"privateKey": "not a key"}, "`privateKey` must be"),
+        ({"username": None}, "`username`"),
+    ],
+    ids=["no host key", "empty host key", "other host key", "other key", "broken key", "no user"],
+)
+async def test_sftp_names_what_is_wrong_with_the_connection(sftp, change, cause):
+    folder = sftp.new_folder()
+    failure = await round_trip(changed(sftp.secret(folder), change))
+    assert failure.kind == FailureKind.PERMANENT
+    assert cause in failure.summary
+    assert list(folder.iterdir()) == []
+
+
+async def test_no_file_appears_when_another_of_the_run_is_refused(sftp):
+    folder = sftp.new_folder()
+    (folder / "locked").mkdir(0o555)
+    steps = [
+        {"name": name, "writeFile": {"connection": "files", "path": path}}
+        for name, path in [("first", "first.json"), ("second", "locked/second.json")]
+    ]
+    ran = await run_flow(steps, input=1, secrets={"files": sftp.secret(folder)})
+    assert "second.json: permission denied" in ran.failure.text
+    assert [path.name for path in folder.rglob("*")] == ["locked"]
+
+
+async def test_a_password_and_a_server_with_only_the_plain_rename(tmp_path):
+    """OpenSSH checks passwords only as root, so this server is asyncssh's."""
+
+    class Login(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def validate_password(self, username, password):
+            return (username, password) == ("ann", "p@ss word")
+
+    class Files(asyncssh.SFTPServer):
+        def __init__(self, channel):
+            super().__init__(channel, chroot=bytes(tmp_path))
+
+        def posix_rename(self, old, new):
+            raise asyncssh.SFTPOpUnsupported("no such extension")
+
+    key = other_key()
+    (tmp_path / "trip.jsonl").write_text("old")
+    options = {"server_factory": Login, "server_host_keys": [key], "sftp_factory": Files, "gss_host": None}
+    async with asyncssh.listen("127.0.0.1", 0, **options) as server:
+        secret = {
+            "url": f"sftp://ann:p%40ss%20word@127.0.0.1:{server.get_port()}/~",
+            "knownHosts": f"[127.0.0.1]:{server.get_port()} {key.export_public_key().decode()}",
+        }
+        assert await round_trip(secret) == [7]
+    assert [path.name for path in tmp_path.iterdir()] == ["trip.jsonl"]
