@@ -45,6 +45,7 @@ async def command(remote: Remote, queue: str, limit: int, **filters: str | None)
 
 
 def _columns(job: dict[str, Any]) -> dict[str, object]:
+    reason = None if job["state"] == "dead" else job["reason"]  # The state says it, and the error is long.
     return {
         "ID": job["id"],
         "STATE": job["state"],
@@ -54,5 +55,5 @@ def _columns(job: dict[str, Any]) -> dict[str, object]:
         "QUEUED": ago(job["queuedAt"]),
         "DUE": ago(job["dueAt"]),
         "MESSAGE": shorten(to_json(job["message"]), 50),
-        "REASON": shorten(": ".join(filter(None, (job["reason"], job["error"]))), 160),
+        "REASON": shorten("; ".join(filter(None, (reason, job["error"]))), 160),
     }

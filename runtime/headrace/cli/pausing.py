@@ -6,19 +6,26 @@ from typing import Any
 import click
 
 from headrace.cli.output import Failed, say, show, warn
-from headrace.cli.remote import Remote
+from headrace.cli.remote import Remote, queue_argument, with_remote
 from headrace.language.json import loads
 
 # Field managers that put back what is in Git.
 _GITOPS = {"kustomize-controller": "Flux", "helm-controller": "Flux", "argocd": "Argo CD", "helm": "Helm"}
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
-timeout_option = click.option(
-    "--timeout", type=click.FloatRange(0), default=60, show_default=True, help="Seconds to wait for it."
-)
+
+def pausing_command(paused: bool, help: str) -> click.Command:
+    @click.command(help=help)
+    @queue_argument
+    @click.option("--timeout", type=click.FloatRange(0), default=60, help="Seconds to wait. Default: 60.")
+    @with_remote
+    async def command(remote: Remote, queue: str, timeout: float) -> None:
+        await _set_paused(remote, queue, paused, timeout)
+
+    return command
 
 
-async def set_paused(remote: Remote, queue: str, paused: bool, timeout: float) -> None:
+async def _set_paused(remote: Remote, queue: str, paused: bool, timeout: float) -> None:
     cluster, namespace = await remote.cluster(), await remote.namespace()
     if tool := gitops_owner(await cluster.get("queues", namespace, queue)):
         warn(f"{tool} sets spec.paused of {queue} and will put it back; take the field out of the manifest")

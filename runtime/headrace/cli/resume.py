@@ -1,15 +1,5 @@
 """`headrace resume`."""
 
-import click
+from headrace.cli.pausing import pausing_command
 
-from headrace.cli.pausing import set_paused, timeout_option
-from headrace.cli.remote import Remote, queue_argument, with_remote
-
-
-@click.command()
-@queue_argument
-@timeout_option
-@with_remote
-async def command(remote: Remote, queue: str, timeout: float) -> None:
-    """Clear spec.paused of QUEUE, and return once jobs may start again."""
-    await set_paused(remote, queue, False, timeout)
+command = pausing_command(False, "Clear spec.paused of QUEUE, and return once jobs may start again.")

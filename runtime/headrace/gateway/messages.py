@@ -11,10 +11,9 @@ from headrace.gateway.problems import Invalid, Problem, TooLarge
 from headrace.language.errors import EvaluationError
 from headrace.language.json import JsonError, loads
 from headrace.language.template import TextTemplate
+from headrace.spec.limits import MAX_KEY_LENGTH, MAX_MESSAGE_BYTES
 
-MAX_MESSAGE = 1 << 20
 MAX_LINES = 100_000
-MAX_LABEL = 256  # of a key or an id
 
 # Common ways in which text fails to be JSON.
 _HINTS = {
@@ -66,14 +65,16 @@ class JobMaker:
             label = template.render(message, self.scope)
         except EvaluationError as error:
             raise Invalid(f"{name}: {error}") from None
-        if not 0 < len(label) <= MAX_LABEL:
-            raise Invalid(f"the {name} has {len(label):,} characters; it must have from 1 to {MAX_LABEL}")
+        if not 0 < len(label) <= MAX_KEY_LENGTH:
+            raise Invalid(
+                f"the {name} has {len(label):,} characters; it must have from 1 to {MAX_KEY_LENGTH}"
+            )
         return label
 
 
 def checked(message: bytes) -> Any:
     """A message's value, by the worker's own parser: one that only skims lets through what this refuses."""
-    if len(message) > MAX_MESSAGE:
+    if len(message) > MAX_MESSAGE_BYTES:
         raise TooLarge(f"the message is too large: it has {len(message):,} bytes, and may have 1 MiB")
     try:
         return loads(message)
