@@ -56,6 +56,8 @@ async def test_a_glob_takes_matching_files_in_order_and_no_hidden_one(folder):
     assert await matches("[a-c].jsonl") == ["a.jsonl", "b.jsonl"]
     assert await matches("*/?.jsonl") == ["x/d.jsonl"]
     assert await matches("*.csv") == []
+    folder.put("copy[1].jsonl", "1")
+    assert await matches("copy[1].jsonl") == [1]
 
 
 async def test_a_name_from_a_message_is_never_a_pattern(folder):

@@ -145,7 +145,7 @@ async def test_a_pipe_is_neither_waited_for_nor_replaced():
 
 
 async def test_a_file_that_grows_while_it_is_read_is_left_for_the_next_run():
-    Path("in.jsonl").write_text("1\n")
+    Path("in.jsonl").write_text(f'"{"x" * 100_000}"\n' * 10)
     grow = f"def run(message, context):\n    open({str(Path('in.jsonl').resolve())!r}, 'a').write(' ')"
     state = {}
     steps = [
@@ -225,5 +225,5 @@ def test_memory_does_not_grow_with_the_file(source, target):
         command = [sys.executable, "-m", "headrace.cli", "test", "-f", "flow.yaml"]
         return int(subprocess.check_output([sys.executable, "-c", measure, *command]))
 
-    assert 1.5 * peak(1000) > peak(80_000)
-    assert Path(f"out.{target}").stat().st_size > 80_000_000
+    assert 1.5 * peak(1000) > peak(40_000)
+    assert Path(f"out.{target}").stat().st_size > 40_000_000

@@ -6,20 +6,20 @@ from functools import partial
 
 from headrace.language.template import PathTemplate
 from headrace.spec.steps import files as spec
-from headrace.steps.base import BAD_MESSAGE, AsyncStep, Chunks
+from headrace.steps.base import BAD_MESSAGE, Transform
 from headrace.steps.chunk import Chunk
 from headrace.steps.context import Context
 from headrace.steps.errors import BadMessage, StepError
 from headrace.steps.files.delivery import Delivery, Output
 
 
-class WriteFile(AsyncStep[spec.WriteFile]):
+class WriteFile(Transform[spec.WriteFile]):
     def __init__(self, settings: spec.WriteFile) -> None:
         super().__init__(settings)
         self._path = PathTemplate(settings.path or "")
         self._has_one_path = self._path.uses.isdisjoint({"message", "origin"})
 
-    async def process(self, chunk: Chunk, context: Context) -> Chunks:
+    def apply(self, chunk: Chunk, context: Context) -> Chunk:
         rejected: dict[int, Exception] = {}
         for output, indexes in self._sort(chunk, context, rejected).items():
             whole = len(indexes) == len(chunk.messages)
@@ -27,7 +27,7 @@ class WriteFile(AsyncStep[spec.WriteFile]):
             rejected |= {indexes[place]: BadMessage(reason) for place, reason in misfits.items()}
         for index in sorted(rejected):
             context.reject(chunk.messages[index], rejected[index], chunk.origin(index))
-        yield chunk.pick(i for i in range(len(chunk.messages)) if i not in rejected) if rejected else chunk
+        return chunk.pick(i for i in range(len(chunk.messages)) if i not in rejected) if rejected else chunk
 
     def finish(self, context: Context) -> Iterable[Chunk]:
         if self.spec.write_empty and self._has_one_path:

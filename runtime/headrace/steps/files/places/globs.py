@@ -56,6 +56,8 @@ async def _walk(place: Place, folder: str, parts: list[str], depth: int) -> Asyn
 
 
 def _matches(name: str, part: str) -> bool:
+    if name == part:  # Whoever writes report[1].csv means the file of that name.
+        return True
     return fnmatchcase(name, part) and (part.startswith(_HIDDEN) or not name.startswith(_HIDDEN))
 
 

@@ -1,0 +1,6 @@
+CREATE TABLE prices (
+    sku text PRIMARY KEY,
+    name text NOT NULL,
+    price numeric(10, 2) NOT NULL CHECK (price >= 0),
+    valid_from date NOT NULL
+);
