@@ -3,8 +3,11 @@
 import os
 import shlex
 import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from hack.cluster import REPOSITORY, Cluster
+from hack.cluster import REPOSITORY, Cluster, CommandFailed
 from hack.sandbox.sandbox import Sandbox
 
 STEPS = (
@@ -18,12 +21,18 @@ STEPS = (
 )
 
 
-def new_sandbox() -> Sandbox:
-    """A sandbox for a command, which cleans up on SIGTERM as on Ctrl-C."""
+@contextmanager
+def new_sandbox() -> Iterator[Sandbox]:
+    """A sandbox for a command: it cleans up on SIGTERM as on Ctrl-C, and shows its logs if a step fails."""
     os.chdir(REPOSITORY)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting etcd, the Kubernetes API server, NATS and Headrace on loopback...", flush=True)
-    return Sandbox()
+    with Sandbox() as sandbox:
+        try:
+            yield sandbox
+        except CommandFailed as error:
+            logs = "".join(f"\n{name}:\n{text}" for name, text in sandbox.recent_logs().items())
+            sys.exit(f"{logs}\nFailed: {error}")
 
 
 def send_orders(cluster: Cluster) -> None:

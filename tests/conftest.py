@@ -1,6 +1,5 @@
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 
@@ -43,13 +42,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def pytest_runtest_makereport(item: pytest.Item):
     report = yield
     if report.failed and (sandbox := getattr(item, "funcargs", {}).get("sandbox")):
-        for log in (sandbox.operator.log, sandbox.gateway.log, *newest_pod_logs(sandbox)):
-            report.sections.append((log.name, log.read_text(errors="replace")[-4000:]))
+        report.sections.extend(sandbox.recent_logs().items())
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"A skipped test fails in CI. {report.longrepr[-1]}"
     return report
-
-
-def newest_pod_logs(sandbox: Sandbox) -> list[Path]:
-    return sorted(sandbox.folder.glob("pods/*.log"), key=os.path.getmtime)[-2:]

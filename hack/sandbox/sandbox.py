@@ -68,6 +68,12 @@ class Sandbox(ControlPlane):
         }
         return self._new_service(name, "headrace_operator", free_port(), settings | (env or {}))
 
+    def recent_logs(self) -> dict[str, str]:
+        """The ends of the operator's log, the gateway's, and those of the two pods that wrote last."""
+        pods = sorted(self.folder.glob("pods/*.log"), key=lambda log: log.stat().st_mtime)
+        logs = (self.operator.log, self.gateway.log, *pods[-2:])
+        return {log.name: log.read_text(errors="replace")[-4000:] for log in logs}
+
     def _new_service(self, name: str, module: str, port: int, env: dict[str, str]) -> Process:
         shared = {
             "HEADRACE_NATS_URL": self.nats_url,
