@@ -48,13 +48,17 @@ def outage(resource: SeenQueue | SeenFlow, error: Exception) -> Verdict:
 
 
 def sound_queue(spec: QueueSpec, full: str | None) -> Verdict:
+    # Said beforehand: once the operator is uninstalled, nobody is left to say why a deletion hangs.
+    note = (
+        "; deleting it waits for the operator to delete its jobs" if spec.deletion_policy == "Delete" else ""
+    )
     if not spec.active:
-        return ready("Inactive", "new jobs are refused, and none starts")
+        return ready("Inactive", f"new jobs are refused, and none starts{note}")
     if full:
-        return ready("Full", full)
+        return ready("Full", f"{full}{note}")
     if spec.paused:
-        return ready("Paused", "new jobs are stored, and none starts")
-    return ready("Ready", "the queue takes and runs jobs")
+        return ready("Paused", f"new jobs are stored, and none starts{note}")
+    return ready("Ready", f"the queue takes and runs jobs{note}")
 
 
 def stands_by(flow: SeenFlow, consumer: str | None) -> bool:

@@ -1,7 +1,6 @@
 """Prometheus metrics. Those of queues and flows are made at each scrape from what the last pass saw."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from time import time
 
@@ -10,11 +9,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from headrace.broker.formats import DURATION_BOUNDS
-from headrace.broker.survey import Survey
 from headrace.spec.runs import Outcome
+from headrace_operator.findings import Findings
 from headrace_operator.resources import Contents
 from headrace_operator.status import job_counts
-from headrace_operator.triggers import Timetable
 
 LEADER = Gauge("headrace_operator_leader", "Whether this operator holds the Lease.")
 RECONCILE_ERRORS = Counter("headrace_reconcile_errors", "Passes over a namespace that failed.")
@@ -27,25 +25,13 @@ _FLOW = [*_QUEUE, "flow"]
 _BUCKETS = [*map(str, DURATION_BOUNDS), "+Inf"]
 
 
-@dataclass
-class Sighting:
-    seen: Contents
-    survey: Survey
-    timetables: Mapping[str, Timetable]
-    full: bool
-
-
 class Namespaces(Collector):
     def __init__(self) -> None:
-        self.sightings: dict[str, Sighting] = {}
+        self.findings: dict[str, Findings] = {}
         self.contents: dict[str, Contents] = {}
 
-    def forget(self, namespace: str) -> None:
-        self.sightings.pop(namespace, None)
-        self.contents.pop(namespace, None)
-
     def clear(self) -> None:
-        self.sightings.clear()
+        self.findings.clear()
         self.contents.clear()
 
     def collect(self) -> Iterator[Metric]:
@@ -60,9 +46,9 @@ class Namespaces(Collector):
         for namespace, seen in self.contents.items():
             for each in seen.resources:
                 ready.add_metric([namespace, each.kind.name, each.name], each.ready)
-        for namespace, sighting in self.sightings.items():
-            stored.add_metric([namespace], sighting.survey.bytes)
-            full.add_metric([namespace], sighting.full)
+        for namespace, found in self.findings.items():
+            stored.add_metric([namespace], found.survey.bytes)
+            full.add_metric([namespace], bool(found.full))
         return ready, stored, full
 
     def _of_queues(self) -> Sequence[Metric]:
@@ -70,9 +56,9 @@ class Namespaces(Collector):
         oldest = _gauge("oldest_waiting_seconds", "How long the oldest waiting job has waited.", _QUEUE)
         pods = _gauge("queue_pods", "Worker pods that hold a seat.", _QUEUE)
         paused = _gauge("queue_paused", "Whether the queue is paused or inactive.", _QUEUE)
-        for namespace, sighting in self.sightings.items():
-            for name, facts in sighting.survey.queues.items():
-                spec = sighting.seen.queues[name].spec if name in sighting.seen.queues else None
+        for namespace, found in self.findings.items():
+            for name, facts in found.survey.queues.items():
+                spec = found.seen.queues[name].spec if name in found.seen.queues else None
                 for state, count in job_counts(facts).items():
                     jobs.add_metric([namespace, name, state], count)
                 oldest.add_metric(
@@ -89,11 +75,11 @@ class Namespaces(Collector):
         skipped = CounterMetricFamily(
             "headrace_ticks_skipped", "Ticks left out by `overlap: Skip`.", labels=_FLOW
         )
-        for namespace, sighting in self.sightings.items():
-            for name in sighting.seen.flows.keys() & sighting.survey.flows.keys():
+        for namespace, found in self.findings.items():
+            for name in found.seen.flows.keys() & found.survey.flows.keys():
                 labels, facts = (
-                    [namespace, sighting.seen.flows[name].queue, name],
-                    sighting.survey.flows[name],
+                    [namespace, found.seen.flows[name].queue, name],
+                    found.survey.flows[name],
                 )
                 for outcome in (Outcome.COMPLETED, Outcome.FAILED):
                     runs.add_metric([*labels, outcome], facts.outcomes[outcome])
@@ -102,7 +88,7 @@ class Namespaces(Collector):
                     seconds.add_metric(labels, buckets, facts.seconds)
                 if facts.succeeded_at:
                     success.add_metric(labels, facts.succeeded_at)
-                if (timetable := sighting.timetables[name]).next_at:
+                if (timetable := found.timetables[name]).next_at:
                     skipped.add_metric(labels, timetable.skipped)
         return runs, seconds, success, skipped
 

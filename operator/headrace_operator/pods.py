@@ -1,15 +1,16 @@
-"""Keeps one queue's Deployment as it should be, and judges its pods."""
+"""Keeps the queues' Deployments as they should be, and judges their pods."""
 
 import time
+from collections.abc import Mapping
 
 from headrace.broker.survey import QueueFacts
 from headrace_operator import deployment
 from headrace_operator.autoscale import Scale, busy_pods, rescale
-from headrace_operator.context import Context
-from headrace_operator.deployment import Needs, deployment_name
+from headrace_operator.context import Context, for_each
+from headrace_operator.deployment import Needs, deployment_name, needs_of
 from headrace_operator.kube import DEPLOYMENT, POD, Body, KubeError
-from headrace_operator.resources import SeenDeployment, SeenQueue
-from headrace_operator.verdict import Verdict, reconciling, stalled
+from headrace_operator.resources import Contents, SeenDeployment, SeenQueue
+from headrace_operator.verdict import Problems, Verdict, reconciling, stalled
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _COST_EPOCH = 1_700_000_000  # keeps the cost, which is a time, within 32 bits
@@ -34,7 +35,35 @@ def rollout_problem(live: SeenDeployment) -> Verdict | None:
     return reconciling("PodsStarting", f"{min(up, wanted) if current else 0} of {wanted} pods are ready")
 
 
+class Fleet:
+    """The pods of a namespace's queues."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._pods: dict[str, Pods] = {}
+
+    async def keep(self, seen: Contents, sound: Mapping[str, QueueFacts], login: str) -> Problems:
+        """Acts for the `sound` queues only, since workers need streams and a login. Updates `seen`."""
+        self._pods = {name: self._pods.get(name) or Pods(self._context) for name in seen.queues}
+        flows_on, problems = seen.flows_by_queue(), {}
+
+        async def keep_one(queue: SeenQueue) -> None:
+            pods, name = self._pods[queue.name], deployment_name(queue.name)
+            live = seen.deployments.get(name)
+            if queue.name in sound:
+                needs = needs_of((flow.spec for flow in flows_on[queue.name]), live, login)
+                if live := await pods.keep(queue, needs, live, sound[queue.name]):
+                    seen.deployments[name] = live
+            if problem := pods.problem(live, was_ready=queue.ready):
+                problems[queue.name] = problem
+
+        await for_each((queue for queue in seen.queues.values() if queue.spec), keep_one)
+        return problems
+
+
 class Pods:
+    """Those of one queue."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._scale: Scale | None = None

@@ -1,13 +1,17 @@
 """The one place that writes status: nothing when nothing changed, and at most once in 2 s for a resource."""
 
+import logging
 import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from headrace_operator import metrics
 from headrace_operator.context import Context, for_each
-from headrace_operator.kube import Body
+from headrace_operator.kube import Body, KubeError
 from headrace_operator.resources import Resource
 from headrace_operator.verdict import Health, Verdict, conditions, verdict_in
+
+log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 2.0
 
@@ -53,10 +57,21 @@ class Reporter:
             {"op": "test", "path": "/metadata/uid", "value": resource.uid},
             {"op": "add", "path": "/status", "value": report.whole(datetime.now(UTC))},
         ]
-        written = await self._context.kube.patch(
-            resource.kind, resource.namespace, f"{resource.name}/status", change
-        )
-        self._quiet_until[resource.uid] = time.monotonic() + QUIET_SECONDS
+        try:
+            written = await self._context.kube.patch(
+                resource.kind, resource.namespace, f"{resource.name}/status", change
+            )
+        except KubeError as error:  # Caught here, so that one resource holds up no other.
+            log.warning(
+                "the status of %s was not written: %s",
+                resource.name,
+                error,
+                extra={"namespace": resource.namespace},
+            )
+            metrics.RECONCILE_ERRORS.inc()
+            return
+        finally:
+            self._quiet_until[resource.uid] = time.monotonic() + QUIET_SECONDS
         self._context.cache.put_unless_deleted(resource.kind, written)
         if written and is_news(verdict, before):
             self._context.events.add(

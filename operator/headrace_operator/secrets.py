@@ -2,17 +2,19 @@
 
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from headrace.broker.access import tokens
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import ACCESS_SECRET, VIEW_SECRET, Role
 from headrace.broker.link import Login
-from headrace.spec.pod import KeyReference
 from headrace_operator.deployment import LABELS, LOGIN_SECRET
-from headrace_operator.kube import SECRET, Body, Kube
+from headrace_operator.judge import missing_secret
+from headrace_operator.kube import SECRET, Body, Kube, KubeError
+from headrace_operator.resources import SeenFlow
 from headrace_operator.settings import Settings
+from headrace_operator.verdict import Problems, Verdict, stalled
 
 Values = dict[str, str]
 
@@ -21,10 +23,12 @@ RECHECK = 15.0
 RECHECK_MISSING = 1.5
 
 
-def render(
-    keys: Keys, tenant: Tenant, login: Login, webhooks: Iterable[str], settings: Settings
+def values_for(
+    keys: Keys, tenant: Tenant, login: Login, flows: Mapping[str, SeenFlow], settings: Settings
 ) -> dict[str, Values]:
     """The values of a namespace's Secrets, by name."""
+    # As written, so that a flow with a mistake keeps its token.
+    webhooks = [name for name, flow in flows.items() if "webhook" in flow.written.get("trigger", {})]
     gateway = {"url": settings.gateway_url, "service": f"{settings.namespace}/headrace-gateway:80"}
     names = [Role.PUBLISH.value, Role.MANAGE.value, *map(tokens.webhook_key, webhooks)]
     files = {"jwt": login.jwt, "seed": login.seed, "ca.crt": login.ca}
@@ -62,13 +66,20 @@ class Secrets:
         self._may_exist = True  # whether ours may: an earlier operator could have made them
         self._found: dict[tuple[str, str | None], tuple[float, bytes | None]] = {}
 
-    async def give(self, wanted: dict[str, Values]) -> None:
+    async def give(self, wanted: dict[str, Values]) -> Verdict | None:
+        """Returns the refusal, if the API server has one, such as from a ResourceQuota."""
         self._may_exist = True
         for name, values in wanted.items():
             good_until, given = self._given.get(name, (0, None))
             if values != given or time.monotonic() > good_until:
-                await keep(self._kube, secret(self._namespace, name, values))
+                try:
+                    await keep(self._kube, secret(self._namespace, name, values))
+                except KubeError as error:
+                    if not error.final:
+                        raise
+                    return stalled("SecretRefused", str(error))
                 self._given[name] = time.monotonic() + RECHECK, values
+        return None
 
     async def take_back(self) -> None:
         self._given.clear()
@@ -76,13 +87,23 @@ class Secrets:
             await self._kube.delete(SECRET, self._namespace, name)
         self._may_exist = False
 
-    async def exists(self, name: str) -> bool:
-        return await self._look(name, None) is not None
-
-    async def read(self, reference: KeyReference) -> bytes | None:
-        return await self._look(reference.name, reference.key)
+    async def check(self, flows: Mapping[str, SeenFlow]) -> tuple[Problems, dict[str, bytes]]:
+        """The flows that lack a Secret, and the keys with which the others' webhooks are verified."""
+        problems, signing_keys = {}, {}
+        for name, spec in ((name, flow.spec) for name, flow in flows.items() if flow.spec):
+            if spec.trigger.webhook and spec.trigger.webhook.verify:
+                reference = spec.trigger.webhook.verify.secret_key_ref
+                if key := await self._look(reference.name, reference.key):
+                    signing_keys[name] = key
+                else:
+                    problems[name] = missing_secret(reference.name, reference.key)
+            for connection in sorted(spec.connections):
+                if await self._look(connection, None) is None:
+                    problems[name] = missing_secret(connection)
+        return problems, signing_keys
 
     async def _look(self, name: str, key: str | None) -> bytes | None:
+        """The value of a key; with no key, nothing is read, and empty bytes say that the Secret exists."""
         good_until, value = self._found.get((name, key), (0, None))
         if time.monotonic() > good_until:
             if key is None:

@@ -3,16 +3,19 @@
 import logging
 import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Self
 
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Rejected
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.store import Store
+from headrace.broker.survey import Survey
+from headrace_operator.capacity import why_full
 from headrace_operator.context import Context, for_each
 from headrace_operator.resources import SeenFlow, SeenQueue
-from headrace_operator.triggers import Triggers
-from headrace_operator.verdict import Verdict, reconciling
+from headrace_operator.triggers import Timetable, Triggers
+from headrace_operator.verdict import Problems, reconciling
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +29,7 @@ class Tenancy:
         self.tenant = tenant
         self.store = store
         self.login = context.access.logins.worker(tenant)
-        self.triggers = Triggers(store, context.leading_since)
+        self._triggers = Triggers(store, context.leading_since)
         self._context = context
         self._ensured: dict[str, SeenQueue] = {}
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
@@ -61,7 +64,7 @@ class Tenancy:
             self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         return True
 
-    async def put_queues(self, queues: Mapping[str, SeenQueue]) -> dict[str, Verdict]:
+    async def put_queues(self, queues: Mapping[str, SeenQueue]) -> Problems:
         """Makes the catalog hold these queues, and says which NATS refused. Invalid ones stay as before."""
         refused = {}
 
@@ -77,7 +80,7 @@ class Tenancy:
 
         stored = self.store.catalog.queues
         for name in stored.keys() - queues.keys():
-            self.doubt(name)
+            self._ensured.pop(name, None)
             await self.store.remove_queue(name, delete_data=False)
         changed = (
             each for name, each in queues.items() if self._ensured.get(name) is not each or name not in stored
@@ -85,15 +88,14 @@ class Tenancy:
         await for_each((queue for queue in changed if queue.spec), put)
         return refused
 
-    def doubt(self, queue: str) -> None:
-        """Has a queue's streams checked again by the next pass."""
-        self._ensured.pop(queue, None)
-
-    async def put_flows(self, flows: Mapping[str, SeenFlow], problems: Mapping[str, Verdict]) -> None:
+    async def put_flows(
+        self, flows: Mapping[str, SeenFlow], problems: Problems, signing_keys: Mapping[str, bytes]
+    ) -> None:
         """Makes the catalog hold these flows. The jobs of one with a problem wait."""
+        self.tenant = await self._context.access.set_signing_keys(self.tenant, signing_keys)
         stored = self.store.catalog.flows
         for name in stored.keys() - flows.keys():
-            await self.triggers.forget(name)
+            await self._triggers.forget(name)
             await self.store.remove_flow(name)
         entries = (
             FlowEntry(
@@ -102,3 +104,22 @@ class Tenancy:
             for name, flow in flows.items()
         )
         await for_each((entry for entry in entries if stored.get(entry.name) != entry), self.store.put_flow)
+
+    async def fire_triggers(self, flows: Mapping[str, SeenFlow], problems: Problems) -> dict[str, Timetable]:
+        timetables = {}
+        for name, flow in flows.items():
+            if name not in problems and flow.valid_spec.active and flow.queue in self.store.catalog.queues:
+                timetables[name] = await self._triggers.fire_due(
+                    flow, datetime.now(UTC), not self.tenant.full
+                )
+            else:
+                timetables[name] = await self._triggers.hold(name)
+        return timetables
+
+    async def survey(self) -> Survey:
+        """Also closes or opens the door to senders, and has streams that went missing made again."""
+        survey = await self.store.survey()
+        self._ensured = {name: queue for name, queue in self._ensured.items() if name in survey.queues}
+        full = why_full(survey.bytes, self._context.settings.namespace_quota, self._context.disk_used)
+        self.tenant = await self._context.access.set_full(self.tenant, full)
+        return survey

@@ -25,6 +25,9 @@ class Verdict(NamedTuple):
         return self.health is Health.READY
 
 
+Problems = dict[str, Verdict]  # by a resource's name
+
+
 def ready(reason: str, message: str) -> Verdict:
     return Verdict(Health.READY, reason, message)
 

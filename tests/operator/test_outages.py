@@ -11,6 +11,8 @@ import requests
 
 from hack.process import wait_for
 from hack.sandbox.sandbox import Sandbox
+from headrace.broker.access.accounts import CONTROL, service_user
+from headrace.broker.access.keys import Keys
 from tests.support.namespace import Namespace
 from tests.support.resources import NO_PODS, condition, flow, has_reason, queue, together
 
@@ -145,3 +147,24 @@ def test_after_nats_has_lost_its_volume_queues_are_made_again(shop, own_sandbox)
     shop.wait("queue", "orders", waiting(0))
     wait_for(lambda: publish(shop, 2).ok, "the gateway to take jobs")
     shop.wait("queue", "orders", waiting(1))
+
+
+def test_in_an_external_nats_a_namespace_made_again_waits_for_the_choice(shop, own_sandbox, tmp_path):
+    """Last, since it leaves the sandbox changed. One existing account plays the login that was given."""
+    login = service_user(Keys((own_sandbox.folder / "seed").read_text()), CONTROL)
+    for name, text in zip(("jwt", "seed"), login, strict=True):
+        (tmp_path / name).write_text(text)
+    for process in (own_sandbox.operator, own_sandbox.gateway):
+        process.stop()
+        process.env["HEADRACE_EXTERNAL_LOGIN_DIR"] = str(tmp_path)
+        process.start()
+    shop.apply(queue(**NO_PODS))
+    shop.wait_ready("queue", "orders")
+    assert publish(shop, "old").ok
+    own_sandbox.kubectl("delete", "namespace", shop.name)
+
+    Namespace.create(own_sandbox, shop.name).apply(together(queue(), flow(trigger={"consume": {}})))
+    shop.wait("queue", "orders", has_reason("FormerNamespace", "Stalled"))
+    assert not shop.all("secret")
+    assert tenants(own_sandbox, "adopt", shop.name).returncode == 0
+    shop.wait("flow", "import", lambda it: it["status"]["runs"]["completed"] == 1)
