@@ -1,5 +1,6 @@
 """A namespace on bare NATS with real worker processes, for tests that need no Kubernetes."""
 
+import asyncio
 import itertools
 import json
 import secrets
@@ -90,7 +91,15 @@ class Rig:
     async def counts(self, queue="q", **expected):
         """Waits until the queue has these counts, and none in any other state."""
         expected = dict.fromkeys(("waiting", "running", "delayed", "blocked", "dead"), 0) | expected
-        return await self.until(lambda facts: all(getattr(facts, k) == n for k, n in expected.items()), queue)
+
+        def reached(facts):
+            return all(getattr(facts, state) == count for state, count in expected.items())
+
+        while True:  # A job on its way between two streams is in no count for a moment, so look twice.
+            await self.until(reached, queue)
+            await asyncio.sleep(0.1)
+            if reached(facts := await self.facts(queue)):
+                return facts
 
     async def jobs(self, state=None, queue="q"):
         return [job async for job in self.store.queue(queue).jobs(state)]

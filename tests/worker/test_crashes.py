@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 
+from headrace.broker.listing import JobState
 from headrace.broker.storage import LEASE
 from tests.support.relay import Relay
 from tests.support.rig import post
@@ -35,7 +36,7 @@ async def test_a_serial_queue_keeps_order_when_its_dispatcher_is_killed(rig, rec
 
 
 async def reported_running(rig, message):
-    return [bytes(job.message) for job in await rig.jobs("running")] == [message]
+    return [bytes(job.message) for job in await rig.jobs(JobState.RUNNING)] == [message]
 
 
 async def test_a_job_outlasts_the_dispatcher_that_started_it(rig, receiver):

@@ -65,18 +65,23 @@ class Line:
         """Where the unfinished jobs of all lanes begin, given where those of the lanes that are read do."""
         return min(floor, self._pinned or floor)
 
-    async def sweep(self, floor: int) -> None:
-        """Removes finished jobs. The lanes that are read have no unfinished job below `floor`."""
+    async def sweep(self, floor: int) -> bool:
+        """Removes finished jobs. The lanes that are read have no unfinished job below `floor`.
+
+        Returns whether any went from behind an unfinished one, which the line's own counts do not show.
+        """
         stream, clear = self._storage.line, self.clear_below(floor)
         if self.done and self.done.spans[0][0] < clear:
             await stream.purge(below=clear)
             self.done = self.done.since(clear)
+        behind = self.done
         if time.monotonic() > self._looked_at + LINGER:
             self._looked_at, self._lingering, self._stood = time.monotonic(), self._stood, self.done.last
             await self._purge_lanes(floor)
         if stale := [seq for seq in islice(self.done, DELETES_PER_SWEEP) if seq <= self._lingering]:
             await asyncio.gather(*map(stream.delete, stale))
             self.done = self.done.since(stale[-1] + 1)
+        return self.done is not behind
 
     async def _purge_lanes(self, floor: int) -> None:
         unsure = self._inherited.since(self.done.spans[0][0]) if self.done else Spans()

@@ -24,6 +24,10 @@ from headrace.worker.workshop import Workshop
 
 log = logging.getLogger(__name__)
 
+# Seconds for which a pod that is stopping waits for NATS, once its jobs have ended.
+RECORDING_PATIENCE = 2 * LEASE
+HANDOVER_PATIENCE = 5.0
+
 
 async def work(store: Store, settings: Settings, stopping: asyncio.Event) -> None:
     """Runs the queue's jobs until `stopping` is set and those in progress have ended."""
@@ -82,8 +86,10 @@ class Sitting:
     async def _drain(self, stopping: asyncio.Event, patience: asyncio.Timeout) -> None:
         await stopping.wait()
         await asyncio.gather(self._runner.drain(), self._trials.drain())
-        patience.reschedule(asyncio.get_running_loop().time() + 2 * LEASE)
+        clock = asyncio.get_running_loop().time
+        patience.reschedule(clock() + RECORDING_PATIENCE)
         await self._runner.recorder.flush()
+        patience.reschedule(clock() + HANDOVER_PATIENCE)
         self._campaign.leave()
 
     async def _tidy(self) -> None:

@@ -128,4 +128,5 @@ class Term:
         line, floor = self._line, self._scheduler.floor(self._line.position)
         self._books.forget_below(line.clear_below(floor))
         line.done = await self._books.save(line.done)  # First: failed jobs are copied out of the line in it.
-        await line.sweep(floor)
+        if await line.sweep(floor):
+            line.done = await self._books.save(line.done)
