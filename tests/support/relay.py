@@ -1,42 +1,78 @@
-"""A TCP relay to a server on loopback, which breaks a connection at a chosen moment."""
+"""A TCP relay to a server on loopback, which fails as a network does."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Self
 from urllib.parse import urlsplit
+
+from hack.process import free_port
 
 
 class Relay:
-    def __init__(self, port: int) -> None:
-        self.url = ""
+    def __init__(self, server_port: int) -> None:
+        self.port = free_port()
+        self.url = ""  # set by `relay_to`
         self.connections = 0
-        self._port = port
+        self._server_port = server_port
+        self._open: set[asyncio.StreamWriter] = set()
+        self._flowing = asyncio.Event()
+        self._flowing.set()
         self._cue: bytes | None = None
         self._skip = 0
+
+    async def __aenter__(self) -> Self:
+        self._listener = await asyncio.start_server(self._serve, "127.0.0.1", self.port)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._listener.close()
+        self.cut()
+
+    def cut(self) -> None:
+        """Breaks every connection. New ones can be made."""
+        for end in self._open:
+            end.transport.abort()
+
+    @contextmanager
+    def silent(self) -> Iterator[None]:
+        """Connections stay open, but what is sent arrives only afterwards."""
+        self._flowing.clear()
+        try:
+            yield
+        finally:
+            self._flowing.set()
 
     def lose_answer_to(self, cue: bytes, *, skip: int = 0) -> None:
         """Once: a request that holds `cue` reaches the server, but its answer never comes back."""
         self._cue, self._skip = cue, skip
 
-    async def serve(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+    async def _serve(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         self.connections += 1
-        from_server, to_server = await asyncio.open_connection("127.0.0.1", self._port)
+        try:
+            from_server, to_server = await asyncio.open_connection("127.0.0.1", self._server_port)
+        except OSError:
+            to_client.close()
+            return
         doomed = False
 
-        async def requests() -> None:
+        async def carry(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
             nonlocal doomed
-            with suppress(ConnectionError):
-                while data := await from_client.read(1 << 16):
-                    doomed = doomed or self._is_cue(data)
-                    to_server.write(data)
-            to_server.close()
+            self._open.add(target)
+            with suppress(OSError):
+                while data := await source.read(1 << 16):
+                    await self._flowing.wait()
+                    if source is from_client:
+                        doomed = doomed or self._is_cue(data)
+                    elif doomed:
+                        break
+                    target.write(data)
+                    await target.drain()
+            await self._flowing.wait()
+            self._open.discard(target)
+            target.close()
 
-        sending = asyncio.create_task(requests())
-        with suppress(ConnectionError):
-            while (data := await from_server.read(1 << 16)) and not doomed:
-                to_client.write(data)
-        to_client.close()
-        await sending
+        await asyncio.gather(carry(from_client, to_server), carry(from_server, to_client))
 
     def _is_cue(self, data: bytes) -> bool:
         if self._cue is None or self._cue not in data:
@@ -51,7 +87,6 @@ class Relay:
 async def relay_to(url: str) -> AsyncIterator[Relay]:
     port = urlsplit(url).port
     assert port is not None
-    relay = Relay(port)
-    async with await asyncio.start_server(relay.serve, "127.0.0.1", 0) as listener:
-        relay.url = url.replace(f":{port}/", f":{listener.sockets[0].getsockname()[1]}/")
+    async with Relay(port) as relay:
+        relay.url = url.replace(f":{port}/", f":{relay.port}/")
         yield relay
