@@ -53,7 +53,7 @@ export interface Problem {
 
 export interface Verdict {
   problems: Problem[];
-  warnings: string[];
+  warnings: Problem[];
   nextTimes: string[];
 }
 

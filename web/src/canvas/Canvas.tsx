@@ -52,6 +52,11 @@ export function Canvas({ draft: { value, problems, syntaxError }, graph, runs, o
     [value, steps, runs, problems],
   );
 
+  /** A long flow opens on its first steps, and an empty one with room beneath its trigger. */
+  function showBeginning() {
+    if (steps.length > 0) void view.fitView({ ...FIT, nodes: elements.nodes.slice(0, FITTED_AT_FIRST) });
+    else void view.setCenter(NODE.width / 2, NODE.height * 5, { zoom: 1 });
+  }
   function onDrop({ dataTransfer, clientX, clientY }: DragEvent) {
     const kind = dataTransfer.getData(DRAGGED_KIND);
     const { x, y } = view.screenToFlowPosition({ x: clientX, y: clientY });
@@ -74,8 +79,7 @@ export function Canvas({ draft: { value, problems, syntaxError }, graph, runs, o
           {...elements}
           aria-label="The flow's graph"
           nodeTypes={NODE_TYPES}
-          fitView
-          fitViewOptions={{ ...FIT, nodes: elements.nodes.slice(0, FITTED_AT_FIRST) }}
+          onInit={showBeginning}
           minZoom={0.08}
           maxZoom={1.5}
           snapToGrid

@@ -16,13 +16,13 @@ interface Props {
 export function Problems({ draft: { problems, warnings, syntaxError }, steps, onShow }: Props) {
   if (steps.length === 0 || syntaxError || problems.length + warnings.length === 0) return null;
 
-  function line({ path, message }: Problem) {
+  function line({ path, message }: Problem, tone: "bad" | "warn") {
     const step = steps.find(({ index }) => startsWith(path, [...STEPS, index]));
     const field = path.slice(step ? 3 : 1).join(".");
     const side = step ? { step: step.name } : field ? "settings" : "yaml";
     return (
-      <li key={`${path} ${message}`} className="bad">
-        <CircleAlert />
+      <li key={`${path} ${message}`} className={tone}>
+        {tone === "bad" ? <CircleAlert /> : <TriangleAlert />}
         <button type="button" onClick={() => onShow(side)}>
           <strong>{[step?.name, field].filter(Boolean).join(" › ")}</strong> <Prose text={message} />
         </button>
@@ -31,15 +31,8 @@ export function Problems({ draft: { problems, warnings, syntaxError }, steps, on
   }
   return (
     <ul className="problems" aria-label="Problems">
-      {problems.map(line)}
-      {warnings.map((warning) => (
-        <li key={warning} className="warn">
-          <TriangleAlert />
-          <span>
-            <Prose text={warning} />
-          </span>
-        </li>
-      ))}
+      {problems.map((problem) => line(problem, "bad"))}
+      {warnings.map((warning) => line(warning, "warn"))}
     </ul>
   );
 }

@@ -96,7 +96,12 @@ export function Import({ onClose }: { onClose: () => void }) {
         )}
       </Labelled>
       {found.length > 0 && (
-        <Table label="Manifests" columns={columns} rows={found} keyOf={({ text }) => text} />
+        <Table
+          label="Manifests"
+          columns={columns}
+          rows={found}
+          keyOf={(item) => String(found.indexOf(item))}
+        />
       )}
       {reading.isSuccess && found.length === 0 && (
         <Notice tone="warn">There is no manifest in that file.</Notice>

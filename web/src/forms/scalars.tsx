@@ -96,7 +96,7 @@ export function FreeField(props: FieldProps) {
   const isTag = (text: unknown): text is string => typeof text === "string" && text.startsWith("{{");
   const [text, remember] = useTyped(
     value,
-    isTag(value) ? value : value === undefined ? "" : toYaml(value).trimEnd(),
+    isTag(value) ? value : value === undefined || value === "" ? "" : toYaml(value).trimEnd(),
   );
   const reading = (typed: string) =>
     isTag(typed) || !typed ? { value: typed || (entry ? "" : undefined) } : read(typed);

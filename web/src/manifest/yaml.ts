@@ -61,7 +61,7 @@ export function edit(text: string, change: Change): string {
   const habits = {
     ...style,
     indent: /^\w+:.*\n( +)\w/m.exec(text)?.[1]?.length ?? 2,
-    indentSeq: !/^( *)\w+:\r?\n\1- /m.test(text),
+    indentSeq: !/^( *)\w+:\s*\n(\s*#.*\n)*\1- /m.test(text),
   };
   const document = parse(text);
   const before = document.toString(habits);

@@ -1,0 +1,133 @@
+"""Checking and testing manifests that are not stored yet."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from pydantic import ValidationError
+
+from headrace.console.text import read_all, read_one, split_documents
+from headrace.console.workspace import KINDS, Invalid, Json, Workspace
+from headrace.engine import Plan, try_flow
+from headrace.engine.direct import DirectHost, direct_job
+from headrace.spec import Flow, Queue
+from headrace.spec.documents import Document
+from headrace.spec.doubts import doubts
+from headrace.spec.manifests import _as_stored
+from headrace.spec.problems import Problem, describe, problems
+from headrace.spec.runs import RunRecord
+from headrace.spec.schedule import next_times
+from headrace.spec.triggers import Trigger
+
+SAMPLE = 100
+
+_PLURALS = {kind: plural for plural, kind in KINDS.items()}
+
+
+class Verdict(Struct, rename="camel"):
+    problems: list[Json]
+    warnings: list[Json]
+    next_times: list[datetime]
+
+
+class Found(Struct):
+    """One manifest of a file to import."""
+
+    kind: str
+    plural: str | None
+    name: str
+    text: str
+    error: str | None
+
+
+class Trial(Struct, rename="camel"):
+    text: str
+    input: Any = None
+    params: Json | None = None
+    dry_run: bool = True
+
+
+def validated(text: str, plural: str) -> Queue | Flow:
+    document = read_one(text)
+    resource, wrong = _examine(document, plural)
+    if resource is None:
+        raise Invalid("; ".join(describe(problem, document.value) for problem in wrong))
+    return resource
+
+
+def check(text: str) -> Verdict:
+    """All that is wrong or doubtful in a draft, each thing at its place."""
+    try:
+        document = read_one(text)
+    except Invalid as error:
+        return Verdict([_placed(Problem((), str(error)))], [], [])
+    resource, wrong = _examine(document, "queues" if document.value.get("kind") == "Queue" else "flows")
+    doubtful = doubts(resource.spec) if isinstance(resource, Flow) else []
+    warnings = [*document.warnings, *(Problem(("spec", *path), text) for path, text in doubtful)]
+    return Verdict(list(map(_placed, wrong)), list(map(_placed, warnings)), _next_times(document.value))
+
+
+def split(text: str) -> list[Found]:
+    read_all(text, "the file")  # so that an error has the file's line, not a document's
+    return [_found(part, each.value) for part in split_documents(text)[::2] for each in read_all(part)]
+
+
+async def test(trial: Trial, workspace: Workspace, namespace: str) -> RunRecord:
+    """Runs a draft in this process, as `headrace test -f` would."""
+    flow = validated(trial.text, "flows")
+    assert isinstance(flow, Flow)
+    host = DirectHost(await workspace.secrets(namespace, flow.spec.connections))
+    if not workspace.session.file:
+        host.roots = await _mount_paths(workspace, namespace, flow.spec.queue)
+    plan = Plan(flow.metadata.name, flow.spec)
+    try:
+        job = direct_job(plan, trial.input, trial.params)
+        return await try_flow(plan, job, host, sample=SAMPLE, dry_run=trial.dry_run)
+    finally:
+        await plan.close()
+
+
+def _examine(document: Document, plural: str) -> tuple[Queue | Flow | None, list[Problem]]:
+    """The resource, or else what is wrong with it."""
+    try:
+        resource = (
+            _as_stored(Queue, document.value) if plural == "queues" else _as_stored(Flow, document.value)
+        )
+    except ValidationError as error:
+        return None, [*document.errors, *problems(error, Queue if plural == "queues" else Flow)]
+    return None if document.errors else resource, document.errors
+
+
+async def _mount_paths(workspace: Workspace, namespace: str, queue: str) -> list[Path]:
+    """A draft may use the paths that it could in a pod, and no others."""
+    return [
+        Path(mount["mountPath"])
+        for resource in await workspace.resources(namespace, "queues", queue)
+        for mount in resource.get("spec", {}).get("pod", {}).get("volumeMounts", ())
+    ]
+
+
+def _next_times(manifest: Json) -> list[datetime]:
+    """These need only the trigger to be right."""
+    with suppress(ValidationError, KeyError, TypeError):
+        return next_times(Trigger.model_validate(manifest["spec"]["trigger"]), datetime.now(UTC))
+    return []
+
+
+def _placed(problem: Problem) -> Json:
+    unconnected = problem.path[-1:] == ("from",) and "at least 1" in problem.text
+    return {"path": problem.path, "message": "connect this step to a source" if unconnected else problem.text}
+
+
+def _found(text: str, manifest: Json) -> Found:
+    kind, metadata = str(manifest.get("kind")), manifest.get("metadata")
+    name = str(metadata.get("name", "")) if isinstance(metadata, dict) else ""
+    if kind not in _PLURALS:
+        return Found(kind, None, name, "", None)
+    try:
+        validated(text, _PLURALS[kind])
+    except Invalid as error:
+        return Found(kind, _PLURALS[kind], name, text, str(error))
+    return Found(kind, _PLURALS[kind], name, text, None)

@@ -1,0 +1,23 @@
+"""The marks that deployment tools leave on what they apply."""
+
+from headrace.console.workspace import Json
+
+# The start of a label, an annotation or a field manager's name. Flux and Argo CD come before the Helm they use.
+_MARKS = {
+    "Flux": ("kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"),
+    "Argo CD": ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "argocd-controller"),
+    "Helm": ("meta.helm.sh/",),
+}
+_BOOKKEEPING = ("kubectl.kubernetes.io/last-applied", *(mark for marks in _MARKS.values() for mark in marks))
+
+
+def manager_of(metadata: Json) -> str | None:
+    """The tool that applies a resource, and may undo an edit."""
+    names = [*metadata.get("labels", ()), *metadata.get("annotations", ())]
+    names += [entry.get("manager", "") for entry in metadata.get("managedFields", ())]
+    return next((tool for tool, marks in _MARKS.items() if any(n.startswith(marks) for n in names)), None)
+
+
+def is_bookkeeping(key: str) -> bool:
+    """Whether a tool wrote this label or annotation, so that it belongs in no editor and no repository."""
+    return key.startswith(_BOOKKEEPING)
