@@ -81,5 +81,7 @@ def _type(field: Schema) -> str:
         return f"map of {_type(field['additionalProperties'])}"
     if "maximum" in field:
         return f"{field['minimum']:,} to {field['maximum']:,}"
-    kind = field.get("x-language") or field.get("format") or field.get("type")
-    return _TYPES.get(kind, kind) if kind else "quantity" if "anyOf" in field else "any JSON"
+    if "anyOf" in field:
+        return "quantity"
+    kind: str = field.get("x-language") or field.get("format") or field.get("type", "any JSON")
+    return _TYPES.get(kind, kind)

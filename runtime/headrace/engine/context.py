@@ -27,7 +27,7 @@ _PUBLISH_OVERHEAD = 200  # bytes in memory, beside the message
 
 class StepRun:
     _local: Any = None
-    _turned_away: Chunk | None = None
+    _turned_away: list[Chunk] | None = None
     rejected: list[Chunk] | None = None
 
     def __init__(self, run: Run, node: Node) -> None:
@@ -44,8 +44,8 @@ class StepRun:
             for message in messages[: self.run.notebook.room(node.name, "messages")]:
                 self._note("messages", message)
         deliveries = [(edge, chunk) for edge in node.outputs] if node.outputs and messages else []
-        if self._turned_away is not None:
-            deliveries += [(edge, self._turned_away) for edge in node.turned_away]
+        if self._turned_away:
+            deliveries += [(edge, others) for others in merge(self._turned_away) for edge in node.turned_away]
             self._turned_away = None
         if self.rejected:
             deliveries += [(edge, errors) for errors in merge(self.rejected) for edge in node.errors]
@@ -103,7 +103,8 @@ class StepRun:
 
     def turn_away(self, chunk: Callable[[], Chunk]) -> None:
         if self.node.turned_away:
-            self._turned_away = chunk()
+            self._turned_away = self._turned_away or []
+            self._turned_away.append(chunk())
 
     def log(self, text: str) -> None:
         if (line := self._note("logs", text)) is not None:

@@ -7,6 +7,7 @@ another, a join for its RIGHT, puts its LEFT aside on disk meanwhile.
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack, aclosing
 from datetime import timedelta
 from time import monotonic
@@ -118,22 +119,23 @@ class Pump:
             if stage.lock:
                 stage.lock.release()
 
-    async def _take(self, stage: _Stage, held: bool, chunk: Chunk) -> None:
+    def _take(self, stage: _Stage, held: bool, chunk: Chunk) -> Awaitable[None]:
+        """Not a coroutine itself, which keeps the stack of the longest flow within Python's limit."""
         step = stage.node.step
         stage.count.state = "Running"
         stage.count.taken += len(chunk.messages)
         if isinstance(step, Transform):
-            await self._transform(stage, step, chunk)
-        elif isinstance(step, Join) and held:
-            step.hold(chunk, stage)
-            await self._deliver(stage.emit(_NOTHING))
-        elif isinstance(step, Join) and not stage.has_right:
-            stage.early = stage.early or Spool()
-            stage.early.add(chunk, len(chunk.messages) * _MESSAGE_BYTES)
-        else:
-            assert isinstance(step, AsyncStep)
-            pass_on = self._read_ahead if stage.node.reads_ahead else self._pass_on
-            await pass_on(stage, step.process(chunk, stage))
+            return self._transform(stage, step, chunk)
+        if isinstance(step, Join) and not stage.has_right:
+            if held:
+                step.hold(chunk, stage)
+            else:
+                stage.early = stage.early or Spool()
+                stage.early.add(chunk, len(chunk.messages) * _MESSAGE_BYTES)
+            return self._deliver(stage.emit(_NOTHING))
+        assert isinstance(step, AsyncStep)
+        pass_on = self._read_ahead if stage.node.reads_ahead else self._pass_on
+        return pass_on(stage, step.process(chunk, stage))
 
     async def _end(self, stage: _Stage, held: bool) -> None:
         node = stage.node
@@ -153,16 +155,18 @@ class Pump:
 
     async def _transform(self, stage: _Stage, step: Transform[Any], chunk: Chunk) -> None:
         """In strides, so that a costly expression cannot keep the event loop for a whole chunk."""
-        start, size = 0, len(chunk.messages)
+        start, size, parts = 0, len(chunk.messages), []
         while start < size:
+            if start:
+                await self._take_turns()
             stop, began = min(start + stage.stride, size), monotonic()
-            emitted = step.apply(chunk if stop - start == size else chunk.pick(range(start, stop)), stage)
+            parts.append(step.apply(chunk if stop - start == size else chunk.cut(start, stop), stage))
             fits = int((stop - start) * _TURN / max(monotonic() - began, 1e-6))
             start, stage.stride = stop, max(1, min(fits, stage.stride * 16, 10 * CHUNK_SIZE))
-            if stage.node.single_pass:
-                stage.count.state = "Done"
-            too_many = step.expands and len(emitted.messages) > CHUNK_SIZE
-            for piece in emitted.pieces() if too_many else [emitted]:
+        if stage.node.single_pass:
+            stage.count.state = "Done"
+        for emitted in merge(parts):
+            for piece in emitted.pieces() if step.expands and len(emitted.messages) > size else [emitted]:
                 await self._deliver(stage.emit(piece))
 
     async def _pass_on(self, stage: _Stage, chunks: Chunks) -> None:
@@ -196,6 +200,9 @@ class Pump:
     async def _deliver(self, deliveries: Deliveries) -> None:
         for edge, chunk in deliveries:
             await self._send(edge, chunk)
+        await self._take_turns()
+
+    async def _take_turns(self) -> None:
         if monotonic() > self._next_turn:
             await asyncio.sleep(0)
             self._next_turn = monotonic() + _TURN

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 
 from headrace.spec.problems import Path, Problem
 from headrace.spec.scalars import resolve, surprises
@@ -98,6 +99,9 @@ class _Reader:
         value = _resolve(event)
         if surprises(event.value, value):
             self._document.warnings.append(Problem(path, _misread(event.value, value)))
+        elif value is None and event.value and "spec" in path and isinstance(path[-1], str):
+            text = "`kubectl apply` drops a key whose value is null, unless it is given --server-side"
+            self._document.warnings.append(Problem(path, text))
         return value
 
     def _mapping(self, path: Path) -> dict[str, Any]:

@@ -85,4 +85,6 @@ def _feeds_itself(step: Step, spec: FlowSpec) -> bool:
 
 def _uses_local_file(step: Step) -> bool:
     file = step.read_file or step.write_file
-    return bool(file and not file.connection and "://" not in file.path and not file.path.startswith("{{"))
+    if file is None or file.connection or file.path is None:
+        return False
+    return "://" not in file.path and not file.path.startswith("{{")

@@ -125,7 +125,7 @@ class Manifests:
     def _validate(self, model: type[Kind], entry: _Entry, earlier: list[Kind]) -> list[Kind]:
         """The resource, or nothing if it is not valid."""
         try:
-            resource = _as_stored(model, entry.value)
+            resource = as_stored(model, entry.value)
         except ValidationError as error:
             self.errors += entry.findings(problems(error, model))
             return []
@@ -178,7 +178,7 @@ def _text(file: pathlib.Path) -> str:
         raise ValueError("not UTF-8 text; save it as UTF-8") from None
 
 
-def _as_stored(model: type[Kind], value: dict[str, Any]) -> Kind:
+def as_stored(model: type[Kind], value: dict[str, Any]) -> Kind:
     """Validates what the API server would keep, which is neither the status nor a null in a typed field."""
     value = _without(value, ("status",))
     try:

@@ -30,10 +30,15 @@ def resolve(text: str) -> Any:
     digits = text if text.startswith("_") else text.replace("_", "")
     if _WHOLE.fullmatch(digits):
         whole = int(digits, 8 if _LEADING_ZERO.match(digits) else 0)
-        return whole if -(2**63) <= whole < 2**63 else float(whole)
+        return whole if -(2**63) <= whole < 2**63 else _rounded(float(whole))
     if _FRACTION.fullmatch(digits) and math.isfinite(number := float(digits)):
-        return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 2**63 else number
+        return _rounded(number)
     return text
+
+
+def _rounded(number: float) -> int | float:
+    """A float as it reads after Go has written it in JSON, where 1.0 is 1."""
+    return int(Decimal(repr(number))) if number.is_integer() and abs(number) < 1e21 else number
 
 
 def surprises(text: str, value: Any) -> bool:

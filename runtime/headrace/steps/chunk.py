@@ -42,17 +42,24 @@ class Chunk(Struct, gc=False):
         lines = self.origins.lines
         return Chunk(messages, Origins(self.origins.file, [lines[index] for index in indexes]))
 
+    def cut(self, start: int, stop: int) -> "Chunk":
+        origins = self.origins and Origins(self.origins.file, self.origins.lines[start:stop])
+        return Chunk(self.messages[start:stop], origins)
+
     def pieces(self) -> Iterator["Chunk"]:
         """The same messages, at most CHUNK_SIZE at a time."""
-        size = len(self.messages)
-        for start in range(0, size, CHUNK_SIZE):
-            yield self.pick(range(start, min(start + CHUNK_SIZE, size)))
+        return (self.cut(start, start + CHUNK_SIZE) for start in range(0, len(self.messages), CHUNK_SIZE))
 
 
-def merge(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def merge(chunks: list[Chunk]) -> list[Chunk]:
     """The same messages in the same order, with neighbours from one file joined."""
-    for file, group in groupby(chunks, key=lambda chunk: chunk.origins.file if chunk.origins else None):
-        neighbours = list(group)
-        messages = list(chain.from_iterable(chunk.messages for chunk in neighbours))
-        lines = chain.from_iterable(chunk.origins.lines for chunk in neighbours if chunk.origins)
-        yield Chunk(messages, None if file is None else Origins(file, list(lines)))
+    if len(chunks) == 1:
+        return chunks
+    by_file = groupby(chunks, key=lambda chunk: chunk.origins.file if chunk.origins else None)
+    return [_joined(file, list(neighbours)) for file, neighbours in by_file]
+
+
+def _joined(file: str | None, chunks: list[Chunk]) -> Chunk:
+    messages = list(chain.from_iterable(chunk.messages for chunk in chunks))
+    lines = chain.from_iterable(chunk.origins.lines for chunk in chunks if chunk.origins)
+    return Chunk(messages, None if file is None else Origins(file, list(lines)))

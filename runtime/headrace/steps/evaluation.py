@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from headrace.language.expression import Expression, Fields
+from headrace.language.expression import Compiled
 from headrace.steps.base import BAD_MESSAGE
 from headrace.steps.chunk import Chunk
 from headrace.steps.context import Context
@@ -14,7 +14,7 @@ T = TypeVar("T")
 MAX_HELD = 1_000_000
 
 
-def evaluate(code: Expression | Fields, chunk: Chunk, context: Context) -> tuple[Chunk, list[Any]]:
+def evaluate(code: Compiled, chunk: Chunk, context: Context) -> tuple[Chunk, list[Any]]:
     """The good messages, and the value of each."""
     values, errors = code.each(chunk.messages, context.scope, chunk.origins)
     if not errors:
