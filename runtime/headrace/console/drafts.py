@@ -15,7 +15,7 @@ from headrace.engine.direct import DirectHost, direct_job
 from headrace.spec import Flow, Queue
 from headrace.spec.documents import Document
 from headrace.spec.doubts import doubts
-from headrace.spec.manifests import _as_stored
+from headrace.spec.manifests import as_stored
 from headrace.spec.problems import Problem, describe, problems
 from headrace.spec.runs import RunRecord
 from headrace.spec.schedule import next_times
@@ -92,9 +92,7 @@ async def test(trial: Trial, workspace: Workspace, namespace: str) -> RunRecord:
 def _examine(document: Document, plural: str) -> tuple[Queue | Flow | None, list[Problem]]:
     """The resource, or else what is wrong with it."""
     try:
-        resource = (
-            _as_stored(Queue, document.value) if plural == "queues" else _as_stored(Flow, document.value)
-        )
+        resource = as_stored(Queue, document.value) if plural == "queues" else as_stored(Flow, document.value)
     except ValidationError as error:
         return None, [*document.errors, *problems(error, Queue if plural == "queues" else Flow)]
     return None if document.errors else resource, document.errors

@@ -11,7 +11,7 @@ from headrace.spec.manifests import parse
 
 
 class FileWorkspace:
-    """It reads the file for every call, so an edit made elsewhere is seen at once. Namespaces play no part."""
+    """It reads the file for every call, so an edit made elsewhere is seen at once. It has one namespace."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

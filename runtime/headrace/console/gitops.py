@@ -2,7 +2,7 @@
 
 from headrace.console.workspace import Json
 
-# The start of a label, an annotation or a field manager's name. Flux and Argo CD come before the Helm they use.
+# How a label, an annotation or a field manager's name starts. Helm is last, as the others may use it.
 _MARKS = {
     "Flux": ("kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"),
     "Argo CD": ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "argocd-controller"),
