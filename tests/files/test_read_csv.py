@@ -45,7 +45,17 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(content):
 
 @pytest.mark.parametrize(
     "title",
-    ["Prices", "Prices;;", "Prices, January", "Exported;31.01.2027", "# made by hand", ";Prices;", '"A;B"'],
+    [
+        "Prices",
+        "Prices;;",
+        "Prices, January",
+        "Exported;31.01.2027",
+        "Supplier;Example;",
+        "Exported;31.01.2027;08:00",
+        "# made by hand",
+        ";Prices;",
+        '"A;B"',
+    ],
 )
 @pytest.mark.parametrize("gap", ["", "\n", ";;\n"])
 def test_a_title_is_refused_with_the_header_row_that_reads_the_file(title, gap):
@@ -122,6 +132,7 @@ def test_only_the_broken_rows_are_bad():
         ("a,b\n1,x\n".encode("utf-16"), {}, "line 1 is not utf-8 text; set `encoding`"),
         ("a,b\nx,y\n".encode("utf-16-le"), {}, "NUL characters; set `encoding`"),
         ("name;price, EUR\nnail;1,50\n", {}, "separated by ',' or ';'; set `delimiter`"),
+        ("a~b\n1~2\n", {}, "seem separated by '~'; set `delimiter`"),
         ("a,b\n1,2\n", {"header_row": 9}, "nothing from line 9 on"),
         ('"a"b,c\n1,2\n', {}, "line 1 is no header"),
         ("a," * 20_000 + "\n", {}, "more than 16,384 columns"),

@@ -4,9 +4,12 @@ from urllib.parse import urlsplit
 
 import asyncssh
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from hack.process import free_port
 from headrace.spec.runs import FailureKind
+from tests.support.certificates import loopback_tls
 from tests.support.flows import run_flow
 from tests.support.relay import relay_to
 
@@ -94,6 +97,22 @@ async def test_sftp_names_what_is_wrong_with_the_connection(sftp, change, cause)
     assert failure.kind == FailureKind.PERMANENT
     assert cause in failure.summary
     assert list(folder.iterdir()) == []
+
+
+async def test_s3_over_tls_needs_a_known_authority_and_takes_a_503_for_an_outage(tmp_path):
+    async def slow_down(request):
+        return web.Response(status=503, text="<Error><Code>SlowDown</Code></Error>")
+
+    app, (tls, authority) = web.Application(), loopback_tls(tmp_path)
+    app.router.add_put("/{key:.*}", slow_down)
+    server = TestServer(app)
+    await server.start_server(ssl=tls)
+    async with server:
+        secret = {"url": "s3://files", "endpoint": f"https://127.0.0.1:{server.port}"}
+        unknown, known = await round_trip(secret), await round_trip(secret | {"ca.crt": authority})
+    assert (unknown.kind, known.kind) == (FailureKind.PERMANENT, FailureKind.TRANSIENT)
+    assert "not trusted" in unknown.summary
+    assert "SlowDown" in known.summary
 
 
 async def test_no_file_appears_when_another_of_the_run_is_refused(sftp):

@@ -107,6 +107,29 @@ async def test_no_message_means_no_file_unless_one_is_asked_for():
     assert written() == {"empty.csv": "a,b\n", "empty.json": "[]\n"}
 
 
+async def test_a_run_that_times_out_writes_nothing():
+    steps = [
+        {"name": "write", "writeFile": {"path": "out.json"}},
+        {"name": "wait", "wait": {"duration": "1h"}},
+    ]
+    ran = await run_flow({"steps": steps, "timeout": "100ms"}, input=1)
+    assert "timeout" in ran.failure.text
+    assert written() == {}
+
+
+async def test_a_file_too_large_for_a_mail_is_written_but_not_attached(monkeypatch):
+    monkeypatch.setattr(delivery, "MAX_ATTACHED", 10)
+    steps = [
+        {"name": "items", "values": {"items": ["a", "long-name", "b"]}},
+        {"name": "write", "writeFile": {"path": "{{message}}.jsonl"}},
+    ]
+    mail = {"connection": "mail", "to": ["ops@example.com"], "attach": ["write"]}
+    ran = await run_flow({"steps": steps, "notify": [{"when": ["Completed"], "email": mail}]})
+    assert ran.result.files["write"] == [("a.jsonl", b'"a"\n'), ("b.jsonl", b'"b"\n')]
+    assert "long-name.jsonl is not attached" in ran.step("write")["logs"][0]
+    assert len(written()) == 3
+
+
 async def test_a_replaced_file_keeps_its_mode():
     Path("out.json").touch(0o600)
     await write([1], "out.json")
@@ -145,7 +168,7 @@ async def test_a_pipe_is_neither_waited_for_nor_replaced():
 
 
 async def test_a_file_that_grows_while_it_is_read_is_left_for_the_next_run():
-    Path("in.jsonl").write_text(f'"{"x" * 100_000}"\n' * 10)
+    Path("in.jsonl").write_text(f'"{"x" * 100_000}"\n' * 50)
     grow = f"def run(message, context):\n    open({str(Path('in.jsonl').resolve())!r}, 'a').write(' ')"
     state = {}
     steps = [
@@ -182,6 +205,7 @@ async def test_times_come_back_the_same_in_any_zone(extension, monkeypatch):
 @pytest.mark.parametrize(
     ("model", "settings", "cause"),
     [
+        (ReadFile, {"path": "in/", "format": "csv"}, "names a folder"),
         (ReadFile, {"path": "in.txt"}, "set `format`"),
         (ReadFile, {"path": "in.csv", "encoding": "ansi-ish"}, "no text encoding"),
         (ReadFile, {"path": "in.csv", "encoding": "base64"}, "no text encoding"),

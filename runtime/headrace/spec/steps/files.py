@@ -79,6 +79,8 @@ class FileStep(Connected):
 
     @model_validator(mode="after")
     def _check_path(self) -> Self:
+        if self.path and self.path.endswith("/"):
+            raise ValueError("the path names a folder; add a file's name, or to read a pattern such as *.csv")
         if self.path and not self.known_format and not re.search(r"[*?\]}][^./]*$", self.path):
             raise ValueError(UNKNOWN_FORMAT)
         return self

@@ -86,9 +86,8 @@ class Access:
             from headrace.steps.files.places.sftp import SftpServer
 
             login = {"username": url.username, "password": url.password}
-            return SftpServer(
-                host, port or 22, {key: unquote(part) for key, part in login.items() if part} | {**secret}
-            )
+            from_url = {key: unquote(part) for key, part in login.items() if part}
+            return SftpServer(host, port or 22, {**from_url, **secret})
         raise OSError("write a local path, s3://BUCKET/KEY or sftp://HOST/PATH; for HTTP there is `readHttp`")
 
 

@@ -15,7 +15,7 @@ from headrace.steps.files.access import Access, Location, explained
 from headrace.steps.files.formats.rows import Writer
 from headrace.steps.files.formats.write_csv import CsvWriter
 from headrace.steps.files.formats.write_json import JsonLinesWriter, JsonWriter
-from headrace.steps.files.places.place import draft_name
+from headrace.steps.files.places.place import Upload
 
 MAX_FILES = 10_000
 MAX_ATTACHED = 10 << 20
@@ -28,10 +28,13 @@ class Output:
 
     def __init__(self, location: Location, local: Path, writer: Writer) -> None:
         self.place, self.path = location
-        self.local = local
+        self.upload = Upload(local, self.path)
         self.writer = writer
-        self.draft = draft_name()
         self.count = 0
+
+    @property
+    def size(self) -> int:
+        return self.upload.local.stat().st_size
 
     def add(self, messages: list[Any]) -> dict[int, str]:
         with explained(self.path):
@@ -76,14 +79,10 @@ class Delivery:
             with explained(output.path):
                 await to_thread(output.writer.finish)
             if self._context.dry_run:
-                self._context.show(
-                    {"path": output.path, "messages": output.count, "bytes": output.local.stat().st_size}
-                )
+                self._context.show({"path": output.path, "messages": output.count, "bytes": output.size})
                 continue
             self._staged.append(output)
-            await self._access.attempt(
-                output.path, partial(output.place.stage, output.local, output.path, output.draft)
-            )
+            await self._access.attempt(output.path, partial(output.place.stage, output.upload))
         # Queued behind the other steps' staging: if one of them is refused, no file of this run has appeared.
         self._context.on_success(self._reveal)
 
@@ -91,29 +90,26 @@ class Delivery:
         room = MAX_ATTACHED
         while self._staged:
             output = self._staged[0]
-            await self._access.attempt(
-                output.path, partial(output.place.reveal, output.local, output.path, output.draft)
-            )
+            await self._access.attempt(output.path, partial(output.place.reveal, output.upload))
             del self._staged[0]
             self._context.tally("files", 1)
             if self._context.attached:
                 room -= await self._attach(output, room)
 
     async def _attach(self, output: Output, room: int) -> int:
-        size = output.local.stat().st_size
+        size = output.size
         if size > room:
             self._context.log(f"{output.path} is not attached: a step may attach {MAX_ATTACHED >> 20} MiB")
             return 0
-        self._context.attach(
-            Attachment(posixpath.basename(output.path), await to_thread(output.local.read_bytes))
-        )
+        content = await to_thread(output.upload.local.read_bytes)
+        self._context.attach(Attachment(posixpath.basename(output.path), content))
         return size
 
     async def _discard(self) -> None:
         """The run has its error already. A draft that cannot be removed stays hidden, and does no harm."""
         for output in self._staged:
             with suppress(OSError, StepError):
-                await output.place.discard(output.path, output.draft)
+                await output.place.discard(output.upload)
 
 
 def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:

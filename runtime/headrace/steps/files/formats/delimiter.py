@@ -11,6 +11,7 @@ from headrace.steps.files.formats.rows import FormatError
 
 CANDIDATES = ",;\t|"
 
+_RARE = ":~^¦\x01\x1f"
 _MARKS = frozenset(CANDIDATES + '"')
 
 
@@ -28,7 +29,13 @@ def find_delimiter(sample: str, *, starts_with_header: bool) -> str:
     if len(winners) > 1:
         either = " or ".join(map(repr, winners))
         raise FormatError(f"the cells could be separated by {either}; set `delimiter`")
-    return winners[0] if winners else ","
+    if winners:
+        return winners[0]
+    for rare in _RARE:
+        widths = [len(row) for row in _first_rows(sample, rare)]
+        if len(widths) > 1 and min(widths) == max(widths) > 1:
+            raise FormatError(f"the cells seem separated by {rare!r}; set `delimiter`, to ',' for one column")
+    return ","
 
 
 def _first_rows(sample: str, delimiter: str) -> list[list[str]]:

@@ -117,12 +117,15 @@ def _header_below_title(sample: Sequence[Row]) -> int | None:
     if wider > max(1, len(below) / 2):
         return at
     # Spreadsheets pad a title to the table's width, so it shows only by the row of names below it.
-    data = next((row for row in below if row[0] > at), None)
+    data = [row for row in below if row[0] > at]
     if any(map(is_value, likely)) or not data:
         return None
     is_sparse = _filled(first) * 2 <= full_width and bool(_text(first[0]) or full_width > 2)
-    stands_apart = below[0][0] > line + 1 and data[0] == at + 1 and any(map(_is_figure, data[1]))
-    return at if is_sparse or stands_apart else None
+    stands_apart = below[0][0] > line + 1 and data[0][0] == at + 1
+    is_odd = len(data) > 1 and (_filled(first) < full_width or any(map(is_value, first)))
+    columns = zip(*(cells for _, cells in data), strict=False)
+    names_figures = any(all(map(_is_figure, column)) for column in columns)
+    return at if is_sparse or (names_figures and (stands_apart or is_odd)) else None
 
 
 def _distinct(written: Sequence[str]) -> list[str]:

@@ -40,11 +40,10 @@ def read_csv(
 ) -> Iterator[Rows]:
     with open_text(path, encoding, newline="") as stream:
         reader = _Reader(stream)
-        delimiter = reader.skip_to_table(header_row) or delimiter
+        named = reader.skip_to_table(header_row)
         sample = reader.peek()
-        reader.choose_dialect(
-            sample, delimiter or find_delimiter(sample, starts_with_header=bool(header_row))
-        )
+        delimiter = delimiter or named or find_delimiter(sample, starts_with_header=bool(header_row))
+        reader.choose_dialect(sample, delimiter)
         header = Header(columns) if columns else reader.take_header(sample, trusted=bool(header_row))
         if header:
             yield from noting_a_total(reader.chunks(header))

@@ -3,8 +3,8 @@
 A place raises OSError: ConnectionError or TimeoutError for an outage, any other for what a person must fix.
 """
 
-import posixpath
 import secrets
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,6 +22,15 @@ class Entry(NamedTuple):
     modified: float = 0
 
 
+@dataclass(frozen=True)
+class Upload:
+    """A local file on its way to `path`. Its draft is hidden, so that no glob takes half a file."""
+
+    local: Path
+    path: str
+    draft: str = field(default_factory=lambda: f".headrace-{secrets.token_hex(8)}.part")
+
+
 class Place(Protocol):
     async def stat(self, path: str) -> Entry: ...
 
@@ -30,22 +39,13 @@ class Place(Protocol):
     async def fetch(self, path: str, scratch: Path) -> Path:
         """A local file with the content: `scratch`, unless it is local already."""
 
-    async def stage(self, local: Path, path: str, draft: str) -> None:
-        """Does all the work of writing `path` that readers cannot see, under the name `draft` if need be."""
+    async def stage(self, upload: Upload) -> None:
+        """Does all the work that readers cannot see, in a draft beside the target if need be."""
 
-    async def reveal(self, local: Path, path: str, draft: str) -> None:
+    async def reveal(self, upload: Upload) -> None:
         """Makes a staged file appear at once, in place of any older one."""
 
-    async def discard(self, path: str, draft: str) -> None:
+    async def discard(self, upload: Upload) -> None:
         """Removes what `stage` left."""
 
     async def close(self) -> None: ...
-
-
-def draft_name() -> str:
-    """Hidden, so that no glob of ours, and few of others', takes a file that is still being written."""
-    return f".headrace-{secrets.token_hex(8)}.part"
-
-
-def beside(path: str, name: str) -> str:
-    return posixpath.join(posixpath.dirname(path), name)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from headrace.steps.files.places.place import Entry
+from headrace.steps.files.places.place import Entry, Upload
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -54,14 +54,14 @@ class Bucket:
                 await to_thread(file.write, piece)
         return scratch
 
-    async def stage(self, local: Path, path: str, draft: str) -> None:
+    async def stage(self, upload: Upload) -> None:
         """An object appears whole by itself, and a bucket cannot rename."""
 
-    async def reveal(self, local: Path, path: str, draft: str) -> None:
+    async def reveal(self, upload: Upload) -> None:
         with _translated():
-            await self._store.put_async(path, local, chunk_size=_PART, max_concurrency=2)
+            await self._store.put_async(upload.path, upload.local, chunk_size=_PART, max_concurrency=2)
 
-    async def discard(self, path: str, draft: str) -> None:
+    async def discard(self, upload: Upload) -> None:
         """Nothing was staged."""
 
     async def close(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import asyncssh
 
-from headrace.steps.files.places.place import Entry, beside
+from headrace.steps.files.places.place import Entry, Upload
 
 _KEYSCAN = "check the output of `ssh-keyscan -p PORT HOST` with the server's owner, and put it there"
 
@@ -44,31 +44,31 @@ class SftpServer:
             await sftp.get(path, scratch, follow_symlinks=True, sparse=False, max_requests=32)
         return scratch
 
-    async def stage(self, local: Path, path: str, draft: str) -> None:
+    async def stage(self, upload: Upload) -> None:
         async with self._session() as sftp:
-            if await sftp.isdir(path):
+            if await sftp.isdir(upload.path):
                 raise IsADirectoryError("it is a folder; name a file")
-            folder = posixpath.dirname(path)
+            folder = posixpath.dirname(upload.path)
             if folder and not await sftp.isdir(folder):
                 await sftp.makedirs(folder, exist_ok=True)
-            await sftp.put(local, beside(path, draft), sparse=False, max_requests=32)
+            await sftp.put(upload.local, _draft_path(upload), sparse=False, max_requests=32)
 
-    async def reveal(self, local: Path, path: str, draft: str) -> None:
-        staged = beside(path, draft)
+    async def reveal(self, upload: Upload) -> None:
+        staged = _draft_path(upload)
         async with self._session() as sftp:
             if not await sftp.exists(staged):  # The reply to an earlier try was lost.
-                await self.stage(local, path, draft)
+                await self.stage(upload)
             try:
-                await sftp.posix_rename(staged, path)
+                await sftp.posix_rename(staged, upload.path)
             except asyncssh.SFTPOpUnsupported:
                 # The protocol's own rename replaces nothing, so here the name is missing for a moment.
                 with suppress(asyncssh.SFTPNoSuchFile):
-                    await sftp.remove(path)
-                await sftp.rename(staged, path)
+                    await sftp.remove(upload.path)
+                await sftp.rename(staged, upload.path)
 
-    async def discard(self, path: str, draft: str) -> None:
+    async def discard(self, upload: Upload) -> None:
         async with self._session() as sftp:
-            await sftp.remove(beside(path, draft))
+            await sftp.remove(_draft_path(upload))
 
     async def close(self) -> None:
         if self._connection:
@@ -129,6 +129,10 @@ class SftpServer:
             raise OSError(
                 "the connection's `privateKey` must be an OpenSSH or PEM key with no passphrase"
             ) from None
+
+
+def _draft_path(upload: Upload) -> str:
+    return posixpath.join(posixpath.dirname(upload.path), upload.draft)
 
 
 def _entry(path: str, attrs: asyncssh.SFTPAttrs) -> Entry:

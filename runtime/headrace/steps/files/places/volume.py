@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from headrace.steps.files.places.place import Entry
+from headrace.steps.files.places.place import Entry, Upload
 from headrace.steps.paths import confine
 
 
@@ -28,14 +28,14 @@ class Volume:
     async def fetch(self, path: str, scratch: Path) -> Path:
         return await to_thread(self._locate_file, path)
 
-    async def stage(self, local: Path, path: str, draft: str) -> None:
-        await to_thread(self._stage, local, path, draft)
+    async def stage(self, upload: Upload) -> None:
+        await to_thread(self._stage, upload)
 
-    async def reveal(self, local: Path, path: str, draft: str) -> None:
-        await to_thread(self._reveal, path, draft)
+    async def reveal(self, upload: Upload) -> None:
+        await to_thread(self._reveal, upload)
 
-    async def discard(self, path: str, draft: str) -> None:
-        await to_thread(lambda: self._locate(path).with_name(draft).unlink())
+    async def discard(self, upload: Upload) -> None:
+        await to_thread(lambda: self._locate(upload.path).with_name(upload.draft).unlink())
 
     async def close(self) -> None:
         """Nothing stays open."""
@@ -47,19 +47,19 @@ class Volume:
                 entries.append(_entry(posixpath.join(folder, child.name), child.stat()))
         return entries
 
-    def _stage(self, local: Path, path: str, draft: str) -> None:
-        target = self._locate_file(path)
+    def _stage(self, upload: Upload) -> None:
+        target = self._locate_file(upload.path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        staged = target.with_name(draft)
+        staged = target.with_name(upload.draft)
         staged.touch()
         with suppress(FileNotFoundError, PermissionError):  # Some network volumes have no modes.
             shutil.copymode(target, staged)
-        shutil.copyfile(local, staged)
+        shutil.copyfile(upload.local, staged)
         _sync(staged)
 
-    def _reveal(self, path: str, draft: str) -> None:
-        target = self._locate(path)
-        target.with_name(draft).replace(target)
+    def _reveal(self, upload: Upload) -> None:
+        target = self._locate(upload.path)
+        target.with_name(upload.draft).replace(target)
         _sync(target.parent)  # The run is recorded next: a power cut must not take the file back.
 
     def _locate_file(self, path: str) -> Path:
