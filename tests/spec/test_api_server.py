@@ -142,7 +142,6 @@ kind: Flow
 metadata: {{name: q}}
 spec:
   queue: q
-  timeout:
   parameters:
     z: &base {{b: 1, a: 2, "no": 3, 7: 4}}
     merged: {{b: 0, <<: *base, a: 5}}
@@ -159,7 +158,8 @@ spec:
 
 
 def test_a_null_that_plain_apply_drops_is_warned_of(space):
-    manifest = flow(parameters={"since": None})
+    manifest = flow(parameters={"since": None}, timeout=None)
     space.apply(manifest)
     assert space.get("flow", "q")["spec"]["parameters"] == {}
-    assert "drops a key" in parse(json.dumps(manifest), "a.json").warnings[0].text
+    read = parse(json.dumps(manifest), "a.json")
+    assert (read.errors, "drops a key" in read.warnings[0].text) == ([], True)
