@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+import requests
 import yaml
 from click.testing import CliRunner
 
@@ -38,6 +39,26 @@ spec:
       map: {fields: {gross: "message.net * params.factor", zip: "params.zip"}}
     - name: tell
       log: {text: "{{message.gross}} to {{message.zip}}"}
+  notify:
+    - {when: [Interrupted], event: {}}
+---
+apiVersion: headrace.dev/v1alpha1
+kind: Flow
+metadata: {name: slow}
+spec:
+  queue: orders
+  trigger: {manual: {}}
+  steps:
+    - {name: hold, wait: {duration: 30m}}
+---
+apiVersion: headrace.dev/v1alpha1
+kind: Flow
+metadata: {name: sync}
+spec:
+  queue: orders
+  trigger: {manual: {}}
+  steps:
+    - {name: read, readSql: {url: "postgresql://db.invalid/shop", query: "select id from t", cursor: [id]}}
 """
 
 
@@ -45,8 +66,8 @@ spec:
 def shop(sandbox):
     namespace = Namespace.create(sandbox)
     namespace.apply(MANIFESTS)
-    for kind, name in (("queue", "orders"), ("queue", "shelf"), ("flow", "price")):
-        namespace.wait_ready(kind, name)
+    for manifest in yaml.safe_load_all(MANIFESTS):
+        namespace.wait_ready(manifest["kind"], manifest["metadata"]["name"])
     yield namespace
     namespace.delete()
 
@@ -85,6 +106,12 @@ def user_with(role, namespace):
     may = ("auth", "can-i", "get", "secret/headrace-view", f"--as={user}")
     wait_for(lambda: namespace.kubectl(*may, check=False).returncode == 0, "the role to be in force")
     return namespace.cluster.kubeconfig_for(user)
+
+
+def ask_gateway(namespace, path):
+    secret = namespace.secret("headrace-view")
+    url = f"{secret['url']}/v1/namespaces/{namespace.name}{path}"
+    return requests.get(url, headers={"Authorization": f"Bearer {secret['token']}"}, timeout=60).json()
 
 
 def test_an_editor_of_one_namespace_runs_the_installed_command(shop, headrace):
@@ -157,11 +184,14 @@ def test_start_waits_for_the_run_and_keeps_the_types_of_parameters(headrace):
     assert "15 to 02345" in headrace("journal", "--job", record["job"]).stdout
 
 
-def test_a_failed_run_is_awaited_through_its_restart_then_redriven(headrace):
+def test_a_failed_run_is_awaited_through_its_restart_then_redriven(shop, headrace):
     record = headrace.json("start", "price", "--input", "{}", "--wait", status=1)
     assert (record["outcome"], record["attempt"]) == ("Failed", 2)
     [dead] = wait_for(lambda: headrace.json("jobs", "orders", "--state", "dead"), "the dead job")
     assert (dead["id"], "net" in dead["error"]) == (record["job"], True)
+
+    [raised] = wait_for(lambda: ask_gateway(shop, "/notifications?flow=price")["notifications"], "the Event")
+    assert (raised["job"], raised["phase"]) == (record["job"], "Interrupted")
 
     assert "name no dead" in headrace("redrive", "orders", "none", status=1).stderr
     assert headrace.json("redrive", "orders", dead["id"]) == {"redriven": 1}
@@ -184,6 +214,24 @@ def test_a_pause_holds_jobs_and_a_test_runs_past_them(headrace):
 
     headrace("resume", "orders")
     wait_for(lambda: headrace.json("journal", "--job", receipt["id"]), "the job to run")
+
+
+def test_a_running_job_shows_its_progress_and_can_be_cancelled(shop, headrace):
+    job = headrace.json("start", "slow")["id"]
+
+    def holding():
+        progress = ask_gateway(shop, "/flows/slow/progress")
+        return progress["job"] == job and [step["state"] for step in progress["steps"]] == ["Running"]
+
+    wait_for(holding, "the step to show as running")
+    headrace("cancel", "orders", job)
+
+    assert [record["outcome"] for record in headrace.json("journal", "--job", job)] == ["Cancelled"]
+
+
+def test_state_is_set_and_reset(headrace):
+    assert headrace.json("state", "sync", "--set", 'read={"id": 7}') == {"read": {"id": 7}}
+    assert headrace.json("state", "sync", "--reset", "read") == {}
 
 
 def test_pause_warns_when_gitops_owns_the_field(shop, headrace):
