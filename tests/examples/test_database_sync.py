@@ -3,11 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from hack.cluster import REPOSITORY
 from tests.support.databases import fresh_database
-from tests.support.sql import run_directly, write_secrets
+from tests.support.examples import EXAMPLES, deployed, direct
 
-EXAMPLE = REPOSITORY / "examples/database-sync"
+EXAMPLE = EXAMPLES / "database-sync"
 COPIED = "SELECT id, country, region, status, total FROM orders ORDER BY id"
 FIRST = [
     (1, "Germany", "Europe", "open", Decimal("19.90")),
@@ -22,18 +21,19 @@ LATER = [(1, "Germany", "Europe", "paid", Decimal("19.90")), *FIRST[1:], (4, "Ja
 
 
 @pytest.fixture
-def databases(tmp_path):
+def databases():
     with fresh_database("postgresql") as shop, fresh_database("mysql") as reporting:
         shop.script(EXAMPLE / "shop.sql")
         reporting.script(EXAMPLE / "reporting.sql")
-        yield shop, reporting, write_secrets(tmp_path, shop=shop, reporting=reporting)
+        yield shop, reporting, {"shop": {"url": shop.url}, "reporting": {"url": reporting.url}}
 
 
 def test_each_run_copies_what_is_new(databases, tmp_path):
     shop, reporting, secrets = databases
+    run = direct(EXAMPLE.name, secrets, tmp_path)
 
     def stored():
-        return run_directly(EXAMPLE, secrets, "--state", tmp_path / "state.json")["store"]["out"]
+        return run()["steps"][-1]["out"]
 
     assert (stored(), reporting.rows(COPIED)) == (3, FIRST)
     assert stored() == 0
@@ -43,15 +43,13 @@ def test_each_run_copies_what_is_new(databases, tmp_path):
 
 def test_deployed_it_keeps_its_cursor_until_that_is_reset(databases, namespace):
     shop, reporting, secrets = databases
-    namespace.apply(secrets)
-    namespace.apply(EXAMPLE / "flow.yaml")
-    namespace.wait_ready("flow", "sync-orders")
+    run = deployed(EXAMPLE.name, secrets, namespace)
 
     def stored_so_far():
         """Over all runs, as a tick may start one too."""
-        namespace.headrace("start", "sync-orders", "--wait")
-        runs = json.loads(namespace.headrace("journal", "--flow", "sync-orders", "-o", "json").stdout)
-        return sum(run["steps"][-1]["out"] for run in runs)
+        run()
+        records = json.loads(namespace.headrace("journal", "--flow", "sync-orders", "-o", "json").stdout)
+        return sum(record["steps"][-1]["out"] for record in records)
 
     assert (stored_so_far(), reporting.rows(COPIED)) == (3, FIRST)
     shop.run(*CHANGES)

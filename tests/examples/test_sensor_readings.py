@@ -1,13 +1,13 @@
+import re
 from decimal import Decimal
 
 import pytest
 
-from hack.cluster import REPOSITORY
 from hack.process import wait_for
 from tests.support.databases import fresh_database
-from tests.support.sql import run_directly, write_secrets
+from tests.support.examples import EXAMPLES, deployed, run_test_command
 
-EXAMPLE = REPOSITORY / "examples/sensor-readings"
+EXAMPLE = EXAMPLES / "sensor-readings"
 READINGS = (EXAMPLE / "readings.jsonl").read_text().splitlines()
 QUERY = (
     "SELECT sensor, to_char(minute AT TIME ZONE 'UTC', 'HH24:MI'), readings, mean FROM minutes ORDER BY 1, 2"
@@ -22,22 +22,24 @@ def metrics():
         yield database
 
 
+def try_batch(readings, secrets, *options):
+    arguments = ["-f", "flow.yaml", "-f", secrets, "--input", f"[{','.join(readings)}]", *options]
+    return {step["name"]: step for step in run_test_command(*arguments, cwd=EXAMPLE)["steps"]}
+
+
 def test_the_parts_of_a_minute_add_up_and_a_bad_reading_is_logged(metrics, tmp_path):
-    secrets = write_secrets(tmp_path, metrics=metrics)
-    for batch in (READINGS[:2], READINGS[2:]):
-        steps = run_directly(EXAMPLE, secrets, "--input", f"[{','.join(batch)}]")
+    secrets = tmp_path / "secrets.yaml"
+    secrets.write_text(re.sub(r"postgresql://\S+", metrics.url, (EXAMPLE / "secrets.yaml").read_text()))
+    try_batch(READINGS[:2], secrets)
+    assert "n/a" in try_batch(READINGS[2:], secrets)["unreadable"]["logs"][0]
     assert metrics.rows(QUERY) == MINUTES
-    assert "n/a" in steps["unreadable"]["logs"][0]
 
 
 def test_the_dry_run_needs_no_server():
-    steps = run_directly(EXAMPLE, EXAMPLE / "secrets.yaml", "--dry-run", "--input", f"[{','.join(READINGS)}]")
-    assert len(steps["store"]["shown"]) == len(MINUTES)
+    assert len(try_batch(READINGS, "secrets.yaml", "--dry-run")["store"]["shown"]) == len(MINUTES)
 
 
-def test_deployed_it_consumes_published_readings(metrics, namespace, tmp_path):
-    namespace.apply(write_secrets(tmp_path, metrics=metrics))
-    namespace.apply(EXAMPLE / "flow.yaml")
-    namespace.wait_ready("queue", "readings")
+def test_deployed_it_consumes_published_readings(metrics, namespace):
+    deployed(EXAMPLE.name, {"metrics": {"url": metrics.url}}, namespace)
     namespace.headrace("publish", "readings", "-f", EXAMPLE / "readings.jsonl")
     wait_for(lambda: metrics.rows(QUERY) == MINUTES, "the minutes")

@@ -1,14 +1,9 @@
-"""Flows that talk to a database, for the tests of the SQL steps and their examples."""
+"""Flows of one SQL step, for tests that use the fixture `db`."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
 import pytest
 
-from tests.support.databases import Database
 from tests.support.flows import Ran, run_flow
 
 
@@ -53,26 +48,3 @@ def numbers(count: int) -> str:
 def only(*kinds: str) -> pytest.MarkDecorator:
     """Runs a test with these kinds of `db` alone."""
     return pytest.mark.parametrize("db", kinds, indirect=True)
-
-
-def write_secrets(folder: Path, **databases: Database) -> Path:
-    """A manifest with a connection, under each name, to its database."""
-    secrets = [
-        {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": name},
-            "stringData": {"url": database.url},
-        }
-        for name, database in databases.items()
-    ]
-    (path := folder / "secrets.yaml").write_text("\n---\n".join(map(json.dumps, secrets)))
-    return path
-
-
-def run_directly(example: Path, secrets: Path, *options: str | Path) -> dict[str, Any]:
-    """The steps, by name, of an example's run through the real `headrace test -f`."""
-    command = [sys.executable, "-m", "headrace.cli", "test", "-f", example / "flow.yaml", "-f", secrets]
-    done = subprocess.run([*command, *options, "-o", "json"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return {step["name"]: step for step in json.loads(done.stdout)["steps"]}
