@@ -89,14 +89,22 @@ def render(queue: SeenQueue, needs: Needs, replicas: int, settings: Settings) ->
         spec={
             "replicas": replicas,
             "selector": selector(queue.name),
-            # Seats keep the cap, so new pods may start before old ones leave.
-            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "50%", "maxUnavailable": 0}},
+            "strategy": _strategy(pod),
             "revisionHistoryLimit": 1,
             "progressDeadlineSeconds": 300,
             "paused": False,
             "template": template,
         },
     )
+
+
+def _strategy(pod: Pod) -> Body:
+    """Seats keep the cap, so new pods may start before old ones leave.
+
+    With a claim, which may attach to one node only, a new pod could wait for ever for an old one.
+    """
+    holds_claim = any(volume.persistent_volume_claim for volume in pod.volumes)
+    return {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "50%", "maxUnavailable": int(holds_claim)}}
 
 
 def _pod(queue: SeenQueue, pod: Pod, needs: Needs, settings: Settings) -> Body:

@@ -91,6 +91,12 @@ def test_files_may_lie_under_the_users_mounts_only():
     assert json.loads(variables["HEADRACE_ROOTS"]) == ["/data"]
 
 
+def test_an_old_pod_leaves_first_only_if_it_may_hold_a_claim():
+    claim = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "files"}}]}
+    strategies = [rendered(pod=pod)["spec"]["strategy"]["rollingUpdate"] for pod in ({}, claim)]
+    assert [each["maxUnavailable"] for each in strategies] == [0, 1]
+
+
 def test_pull_secrets_add_to_the_installations():
     pod = pod_of(rendered(pod={"imagePullSecrets": [{"name": "mine"}, {"name": "registry"}]}))
     assert pod["imagePullSecrets"] == [{"name": "registry"}, {"name": "mine"}]

@@ -167,5 +167,6 @@ def test_nothing_is_written_while_nothing_changes(namespace, sandbox):
     assert len(seen) <= ticks / 2 + 2
 
     metrics = requests.get(f"{sandbox.operator_url}/metrics", timeout=30).text
+    assert "headrace_disk_used_ratio 0.0\n" not in metrics
     assert f'headrace_jobs{{namespace="{namespace.name}",queue="busy",state="waiting"}} 1.0' in metrics
     assert f'headrace_resource_ready{{kind="Flow",name="import",namespace="{namespace.name}"}} 1.0' in metrics
