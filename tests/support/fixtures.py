@@ -17,6 +17,7 @@ def nats(tmp_path_factory):
 async def rig(nats, tmp_path):
     async with Rig(nats, tmp_path) as built:
         yield built
+        show_logs(built)
         await built.store.drop()
 
 
@@ -26,9 +27,16 @@ async def lone_rig(tmp_path):
     with Nats(tmp_path, sync="always") as nats:
         async with Rig(nats, tmp_path) as built:
             yield built
+            show_logs(built)
 
 
 @pytest.fixture
 async def receiver():
     async with Receiver() as running:
         yield running
+
+
+def show_logs(rig):
+    """pytest prints them if the test has failed."""
+    for log in sorted(rig.folder.glob("*.log")):
+        print(log.name, log.read_text()[-5000:], sep="\n")

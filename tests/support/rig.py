@@ -18,10 +18,10 @@ from tests.support.waiting import eventually
 class Rig:
     """Stands in for the operator and the gateway. Methods act on the queue `q` unless told otherwise."""
 
-    def __init__(self, nats, folder):
+    def __init__(self, nats, folder, namespace=None):
         self.nats = nats
         self.folder = folder
-        self.namespace = f"test-{secrets.token_hex(4)}"
+        self.namespace = namespace or f"test-{secrets.token_hex(4)}"
         self.workers = []
         self._generations = itertools.count(1)
 
@@ -34,7 +34,6 @@ class Rig:
     async def __aexit__(self, *_):
         for worker in self.workers:
             worker.kill()
-            print(worker.log.name, worker.log.read_text()[-5000:], sep="\n")
         await self.store.close()
         await self.link.close()
 

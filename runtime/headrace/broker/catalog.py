@@ -19,6 +19,7 @@ class Catalog:
         self._table = table
         self._revisions: dict[str, int] = {}
         self._specs: dict[str, QueueSpec] = {}
+        self._by_queue: dict[str, list[FlowEntry]] | None = None
         self._loaded = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
 
@@ -51,7 +52,11 @@ class Catalog:
         return self.flows[name]
 
     def flows_on(self, queue: str) -> list[FlowEntry]:
-        return [flow for flow in self.flows.values() if flow.queue == queue]
+        if self._by_queue is None:
+            self._by_queue = {}
+            for flow in self.flows.values():
+                self._by_queue.setdefault(flow.queue, []).append(flow)
+        return self._by_queue.get(queue, [])
 
     def consumer_of(self, queue: str) -> str | None:
         """The flow that takes the queue's messages: of its active flows with `consume`, the first by name."""
@@ -106,3 +111,5 @@ class Catalog:
             entries[entry.name] = entry
         if kind == "queue":
             self._specs.pop(name_of(name), None)
+        else:
+            self._by_queue = None

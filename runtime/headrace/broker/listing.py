@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 
 from headrace.broker.catalog import Catalog
 from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_of, envelope_prefix
-from headrace.broker.layout import NO_KEY, flow_of, place_of
+from headrace.broker.layout import flow_of, place_of
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage, running_in
 from headrace.broker.stream import Stored
@@ -62,6 +62,7 @@ class Listing:
     seats: list[SeatReport]
     running: set[int]
     done: Spans
+    _taken_keys: set[str] = field(default_factory=set)  # the subjects of the keyed jobs listed so far
 
     @classmethod
     async def of(cls, storage: QueueStorage, catalog: Catalog) -> "Listing":
@@ -134,6 +135,8 @@ class Listing:
                 "it holds its place until its restart is due",
                 self.notes[stored.seq].due_at,
             )
+        if job.key is not None:
+            self._taken_keys.add(stored.subject)
         return job
 
     def _delayed(self, stored: Stored) -> Job:
@@ -170,13 +173,11 @@ class Listing:
             return "an earlier job holds the queue until its restart or redrive"
         if sum(len(seat.running) for seat in self.seats) >= spec.workers:
             return "every worker is busy"
-        if place_of(job.stored.subject)[1] != NO_KEY:
-            return "earlier jobs with its key go first"
-        return (
-            "the rate limit spaces out the starts"
-            if spec.rate_limit
-            else "it waits for its turn or its batch"
-        )
+        if job.stored.subject in self._taken_keys:
+            return "an earlier job with its key goes first"
+        if spec.rate_limit:
+            return "the rate limit spaces out the starts"
+        return "it waits for its turn" + ("" if job.key is None else ", behind any earlier job with its key")
 
     def _why_flow_waits(self, name: str | None) -> str | None:
         if name is None:

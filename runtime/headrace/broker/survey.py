@@ -13,6 +13,8 @@ from headrace.broker.storage import NamespaceStorage, QueueStorage, count_waitin
 from headrace.broker.stream import Extent, Stored, extents
 from headrace.spec.runs import Outcome, StepCount
 
+JUST_NOW = 2.0  # seconds
+
 
 @dataclass
 class QueueFacts:
@@ -22,6 +24,7 @@ class QueueFacts:
     blocked: int = 0
     dead: int = 0
     oldest_waiting_at: float | None = None
+    working: bool = False  # A job is running, or one ended just now: quick ones are never seen running.
     startable: bool = False  # whether a pod would find work now: a job of an active flow, or a trial
     pods: dict[str, int] = field(default_factory=dict)  # those that hold a seat, and how many runs each has
     outcomes: Counter[Outcome] = field(default_factory=Counter)
@@ -123,6 +126,8 @@ class _Look:
             pods={seat.pod: len(seat.running) for seat in self.seats},
             outcomes=sum((Counter(totals.outcomes) for totals in self.ledger.totals.values()), Counter()),
         )
+        ends = [totals.last.finished_at for totals in self.ledger.totals.values() if totals.last]
+        facts.working = bool(facts.running) or max(ends, default=0) > time.time() - JUST_NOW
         taken = Spans(self.ledger.done) | Spans.of(running_in(self.seats))
         consumer, work = self.catalog.consumer_of(self.storage.name), False
         for flow in self.catalog.flows_on(self.storage.name):
