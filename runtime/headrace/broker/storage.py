@@ -12,7 +12,7 @@ from headrace.broker.stream import Extent, Stored, Stream
 from headrace.broker.table import Table
 from headrace.spec import QueueSpec
 
-LEASE = 12.0  # seconds; longer than an election among three NATS servers
+LEASE = 15.0  # seconds; an election among three NATS servers can take ten
 NOTICES_KEPT = 1000
 
 

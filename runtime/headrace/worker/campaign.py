@@ -32,12 +32,15 @@ class Campaign:
     async def run(self) -> None:
         """Returns once the pod is leaving and has handed over."""
         async with beside(persistently(lambda: self._election.watch(self._news))):
+            trouble = None
             while True:
                 try:
                     if await self._stand():
                         return
+                    trouble = None
                 except (Unavailable, Conflict) as error:
-                    log.debug("the term ended early: %s", error)
+                    if str(error) != trouble:
+                        log.info("dispatching is interrupted: %s", trouble := str(error))
                     await asyncio.sleep(0.1)
 
     async def _stand(self) -> bool:
