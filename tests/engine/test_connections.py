@@ -70,6 +70,28 @@ async def test_no_credential_appears_in_any_output(scripted):
     assert ran.failure.text == "step 'it': " + " ".join(["***"] * len(echoes))
 
 
+@pytest.mark.parametrize(
+    ("secret", "echo"),
+    [
+        ({"password": 'pa"ss\\wörd'}, r"pa\"ss\\wörd"),
+        ({"password": 'pa"ss\\wörd'}, r"pa\"ss\\w\u00f6rd"),
+        ({"password": "a b/c+d"}, "a+b%2Fc%2Bd"),
+        ({"header.Authorization": "Token abcdef"}, "abcdef"),
+        ({"token": "abc/def"}, r"abc\/def"),
+        ({"url": "https://chat.test/services/B01XYZ9876/go"}, "B01XYZ9876"),
+        ({"url": "https://shop.test/?v=2&key=s3cr%2Ft-key"}, "s3cr/t-key"),
+        ({"url": "https://the-token@shop.test"}, "the-token"),
+    ],
+)
+async def test_a_credential_is_hidden_when_it_is_escaped_or_cut_from_its_url(scripted, secret, echo):
+    async def read(context):
+        context.connection()
+        yield [f"services 2 {echo}"]
+
+    ran = await run_flow([scripted(read, connection="shop")], secrets={"shop": secret})
+    assert ran.messages("it") == ["services 2 ***"]
+
+
 async def test_the_password_of_an_inline_url_is_hidden_too(scripted):
     async def read(context):
         yield ["https://ann:hunter2@shop.test"]

@@ -5,7 +5,6 @@ from decimal import Decimal
 import pytest
 
 from headrace.language.json import loads
-from headrace.steps import evaluation
 from tests.support.flows import run_flow
 
 
@@ -132,10 +131,27 @@ async def test_join_pairs_each_match_and_null_matches_nothing(join, rows):
         {"from": ["job", "in"], "join": {"left": "message", "right": "message", "into": "r"}},
     ],
 )
-async def test_a_step_that_holds_too_much_fails_the_run_by_name(step, monkeypatch):
-    monkeypatch.setattr(evaluation, "MAX_HELD", 10)
-    ran = await through(list(range(11)), **step)
-    assert ran.failure.summary.startswith("step 'it': it would hold more than 10")
+@pytest.mark.parametrize(
+    "items", [list(range(15_000)), [{"a": [letter * 400_000]} for letter in "abc"]], ids=["many", "large"]
+)
+async def test_a_step_that_holds_too_much_fails_the_run_by_name(step, items):
+    assert (await through(items, **step)).failure is None
+    small = {key: value if key == "from" else value | {"maxMemory": "1Mi"} for key, value in step.items()}
+    summary = (await through(items, **small)).failure.summary
+    assert summary.startswith("step 'it': ")
+    assert "more than 1Mi; raise `maxMemory`" in summary
+
+
+async def test_aggregate_names_the_field_that_a_message_does_not_fit():
+    ran = await through([1, "2"], aggregate={"fields": {"total": {"sum": "message"}}})
+    assert bad(ran)[0].startswith("field 'total': '2' is not a number")
+
+
+@pytest.mark.parametrize(("right", "lines"), [("message", 0), ("string(message)", 1), ("null", 0)])
+async def test_join_says_when_text_meets_numbers(right, lines):
+    join = {"left": "1", "right": right, "into": "r"}
+    steps = [{"name": "in", "values": {"items": [1]}}, {"name": "it", "from": ["job", "in"], "join": join}]
+    assert len((await run_flow(steps, {})).step("it")["logs"]) == lines
 
 
 async def test_publish_keeps_types_and_passes_its_message_on():

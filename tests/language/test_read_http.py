@@ -76,3 +76,21 @@ async def test_a_look_up_per_message_fails_only_its_message(site):
     ]
     ran = await run_flow({"steps": steps, "onError": {"policy": "Ignore"}})
     assert (ran.messages("read"), ran.step("read")["badMessages"][0]["status"]) == (["found"], 404)
+
+
+async def test_endless_empty_pages_that_differ_fail_the_run(site, monkeypatch):
+    monkeypatch.setattr("headrace.steps.http.read.MAX_EMPTY_PAGES", 3)
+    site.on("/", *(page({"page": number, "data": [1] * (number == 3)}) for number in range(1, 10)))
+    ran = await run_flow(read(url=site.url, items="response.body.data", next="{'page': response.page + 1}"))
+    assert "3 pages in a row had no items; make `next` give null" in ran.failure.summary
+    assert len(site.paths) == 6
+
+
+async def test_an_outage_says_why_it_was_not_tried_again(site):
+    site.on("/", 503, 503, 500, web.Response(status=429, headers={"Retry-After": "7200"}))
+    for fields, words in [
+        ({"retry": {"attempts": 1, "interval": "1ms"}}, "gave up after attempt 2"),
+        ({"method": "POST"}, "write `retry` to repeat it"),
+        ({}, "waiting 7200s to try again would pass `timeout`"),
+    ]:
+        assert words in (await run_flow(read(url=site.url, **fields))).failure.text

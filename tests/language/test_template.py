@@ -62,6 +62,18 @@ def test_a_url_encodes_its_values():
         template.render({"sku": "..", "q": ""}, SCOPE)
 
 
+@pytest.mark.parametrize("value", [None, ""])
+def test_an_empty_value_cannot_stand_for_a_part_of_a_urls_path(value):
+    with pytest.raises(EvaluationError, match="message is empty"):
+        UrlTemplate("/items/{{message}}").render(value, SCOPE)
+    assert UrlTemplate("/a{{message}}/{{{message}}}?q=/{{message}}").render(value, SCOPE) == "/a/?q=/"
+
+
+def test_a_tag_that_is_written_as_an_expression_says_so():
+    with pytest.raises(EvaluationError, match="a tag cannot compute"):
+        Template("{{message.lines[0]}}").render({"lines": [1]}, SCOPE)
+
+
 def test_a_path_takes_its_folder_from_params_only():
     assert PathTemplate("{{params.folder}}/{{message}}.csv").render("2027/a", SCOPE) == "/data/2027/a.csv"
     assert PathTemplate("in/{{message}}*", glob=True).render("*", SCOPE) == "in/[*]*"

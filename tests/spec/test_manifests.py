@@ -12,6 +12,7 @@ from headrace.spec.manifests import load, parse
 ROOT = Path(__file__).parents[2]
 QUEUE = "apiVersion: headrace.dev/v1alpha1\nkind: Queue\nmetadata: {name: q}\n"
 FLOW = QUEUE.replace("Queue", "Flow") + "spec:\n  queue: q\n  steps: [{name: a, log: {}}]\n"
+STEPS = FLOW.replace(" [{name: a, log: {}}]", "\n  - {name: a, log: {}}")
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 OURS = re.compile(r"^kind: (Queue|Flow)$", re.MULTILINE)
@@ -22,6 +23,9 @@ OURS = re.compile(r"^kind: (Queue|Flow)$", re.MULTILINE)
     [
         (FLOW + "  parameters:\n    x: 1\n    y: 2\n", 9, "kubectl reads the key y as true"),
         (FLOW + "  parameters: {010: a}\n", 7, "the key 010 as 8"),
+        (STEPS + "  - name: b\n    log: {}\n    from: [c]\n", 10, "step 'b': from: 'c' does not exist"),
+        (STEPS + "  - {name: b, from: [c], log: {}}\n  - {name: c, log: {}}\n", 8, "form a loop"),
+        (STEPS + "  - {name: a, log: {}}\n", 8, "two steps are named 'a'"),
         (FLOW + "  queue: r\n", 7, "written twice"),
         (FLOW + "  on_error: {}\n", 7, "did you mean onError?"),
         (FLOW + "  parameters: {a: {{message.id}}}\n", 7, "needs quotes"),
@@ -42,6 +46,11 @@ OURS = re.compile(r"^kind: (Queue|Flow)$", re.MULTILINE)
 def test_an_error_has_its_file_line_and_cause(text, line, words):
     [error] = parse(text, "a.yaml").errors
     assert (error.file, error.line, words in error.text) == ("a.yaml", line, True), error
+
+
+def test_a_parameter_that_loses_its_point_is_warned_of():
+    [warning] = parse(FLOW + "  parameters: {rate: 2.0, vat: 0.5, count: 2}\n", "a.yaml").warnings
+    assert "parameters.rate: kubectl reads 2.0 as the whole number 2" in warning.text
 
 
 def test_folders_lists_and_secrets_are_read_and_other_kinds_left(tmp_path):

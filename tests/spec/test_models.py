@@ -31,12 +31,16 @@ def then(**step):
         (then(log={}, batch={"size": 1}), "step 'b': has batch and log"),
         (
             then(log={}, **{"from": ["c"]}),
-            "step 'b' reads from 'c', which does not exist; choose one of job, a",
+            "step 'b': from: 'c' does not exist; choose one of job, a",
         ),
         (then(log={}, **{"from": ["a.else"]}), "only a filter has an `else`"),
         (then(log={}, **{"from": ["a", "a"]}), "names a source twice"),
         (then(log={}, **{"from": ["b.errors"]}), "loop, b -> b"),
         (then(filter={"when": "message.a =="}), "step 'b': filter.when: "),
+        (then(filter={"when": "size(message)"}), "step 'b': filter.when: expected bool"),
+        (then(map={"fields": {"a": {"b": "1"}}}), "map.fields.a: must be text, not a map"),
+        (then(dedupe={"key": "1", "maxMemory": "1GB"}), "such as 512Mi"),
+        (flow(steps=[]), "steps: needs at least 1"),
         (then(filter={"when": "response.ok"}), "response"),
         (then(filter={"when": "params.limit > 1"}), "params has no field 'limit'; declare it"),
         (then(log={"text": "{{job.name}}"}), "job has no field 'name'"),
@@ -46,7 +50,10 @@ def then(**step):
         (flow(trigger={"cron": {"schedule": "* * * * * *"}}), "five fields"),
         (flow(trigger={"cron": {"schedule": "* * * * *", "timeZone": "../x"}}), "not a time zone"),
         (flow(trigger={"every": {"interval": "10ms"}}), "at least 1s"),
-        (flow(notify=[{"email": {"connection": "m", "to": ["x"], "attach": ["a"]}}]), "attaches 'a'"),
+        (
+            flow(notify=[{"email": {"connection": "m", "to": ["x"], "attach": ["a"]}}]),
+            "email.attach: 'a' is not",
+        ),
     ],
 )
 def test_a_refusal_names_the_place_and_the_remedy(spec, words):
@@ -68,6 +75,9 @@ def test_a_refusal_names_the_place_and_the_remedy(spec, words):
         (then(publish={"queue": "q"}) | {"trigger": {"consume": {}}}, "endless loop"),
         (then(publish={"queue": "r", "key": "message.id"}), '"{{message.id}}"'),
         (then(http={"url": "https://ann:secret@shop.test"}), "holds a password"),
+        (then(http={"connection": "shop", "url": "{{message.id}}/notes"}), "not percent-encoded"),
+        (flow(notify=[{"publish": {"queue": "r", "message": "{{message.eror}}"}}]), "did you mean 'error'"),
+        (flow(notify=[{"publish": {"queue": "r", "message": "{{message.counts.b.out}}"}}]), "has no 'b'"),
     ],
 )
 def test_a_likely_mistake_is_warned_of(spec, words):

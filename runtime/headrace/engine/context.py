@@ -155,9 +155,14 @@ class StepRun:
                 failures += 1
                 policy = written or Retry()
                 delay = max(policy.delay(failures), error.retry_after)
-                too_late = monotonic() + delay >= self.run.deadline
-                if failures > policy.attempts or too_late or (error.maybe_done and not written):
-                    raise
+                if error.maybe_done and not written:
+                    raise error.adding("it may have been acted on; write `retry` to repeat it") from None
+                if failures > policy.attempts:
+                    raise error.adding(
+                        f"gave up after attempt {failures}; see `retry` and `restart`"
+                    ) from None
+                if monotonic() + delay >= self.run.deadline:
+                    raise error.adding(f"waiting {delay:g}s to try again would pass `timeout`") from None
             await asyncio.sleep(delay)
 
     async def throttle(self, name: str, interval: float) -> None:

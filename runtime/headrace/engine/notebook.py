@@ -1,7 +1,7 @@
 """What a run keeps for its record beside the counts, within a budget."""
 
-from collections.abc import Collection
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
 from headrace.engine.redaction import redact
 from headrace.language.json import JsonError, dumps, loads
@@ -14,36 +14,55 @@ _MAX_VALUE_BYTES = 4096
 _BUDGETS = {"badMessages": 128 * 1024, "logs": 96 * 1024}
 
 
-class Notebook:
-    """In a test, which has a `sample` size, it also keeps messages, and cuts nothing short."""
+class Sample(NamedTuple):
+    """How much of each step a test shows."""
 
-    def __init__(self, sample: int | None) -> None:
+    size: int
+    bytes_per_step: int
+
+
+class Notebook:
+    """In a test, which has a `sample`, it also keeps messages, and cuts only bad ones short."""
+
+    def __init__(self, sample: Sample | None) -> None:
         self.details: Details = {}
-        self._testing = sample is not None
-        self._room = dict(_BUDGETS)
+        self._sample = sample
+        self._spent: Counter[str] = Counter()  # bytes, by heading or for a sample by "step/"
+        self._full: set[tuple[str, str]] = set()
+        size = sample.size if sample else 0
         self._most = {
             "badMessages": MAX_BAD_MESSAGES,
-            "logs": max(MAX_LOG_LINES, sample or 0),
-            "messages": sample or 0,
-            "shown": sample or 0,
+            "logs": max(MAX_LOG_LINES, size),
+            "messages": size,
+            "shown": size,
         }
 
     def room(self, step: str, heading: str) -> int:
         """How many more entries it takes."""
+        if (step, heading) in self._full:
+            return 0
         return self._most[heading] - len(self.details.get(step, {}).get(heading, ()))
 
-    def add(self, step: str, heading: str, entry: Any, secrets: Collection[str]) -> Any:
+    def add(self, step: str, heading: str, entry: Any, secrets: frozenset[str]) -> Any:
         """The entry as it was kept, or None if there was no room."""
         if self.room(step, heading) <= 0:
             return None
         entry = redact(_plain(entry), secrets)  # Before cutting, which could leave half a secret.
-        if not self._testing:
+        sample = None if heading == "badMessages" else self._sample
+        if sample:
+            account, budget = f"{step}/", sample.bytes_per_step
+        else:
+            account, budget = heading, _BUDGETS[heading]
             entry = (
                 {key: _cut(part) for key, part in entry.items()} if isinstance(entry, dict) else _cut(entry)
             )
-            self._room[heading] -= len(dumps(entry)) + 1
-            if self._room[heading] < 0:
-                return None
+        spent = self._spent[account] + len(dumps(entry)) + 1
+        if spent > budget:
+            self._full.add((step, heading))
+            if sample:
+                self.details.setdefault(step, {})["note"] = f"the sample stops short, at {budget >> 10:,} KiB"
+            return None
+        self._spent[account] = spent
         self.details.setdefault(step, {}).setdefault(heading, []).append(entry)
         return entry
 

@@ -2,6 +2,7 @@
 
 from headrace.engine.contract import Host, Job, Result
 from headrace.engine.graph import Graph
+from headrace.engine.notebook import Sample
 from headrace.engine.notify import Notifier
 from headrace.engine.pump import Pump, pump_now
 from headrace.engine.run import Run, RunFailed
@@ -48,12 +49,12 @@ class Plan:
         host: Host,
         *,
         counts: list[StepCount] | None = None,
-        sample: int | None = None,
+        sample: Sample | None = None,
         dry_run: bool = False,
     ) -> Result:
         """One attempt, within the flow's timeout. It raises nothing but CancelledError.
 
-        `counts`, from `new_counts`, are updated as it goes. With `sample`, the details keep that many of the
+        `counts`, from `new_counts`, are updated as it goes. With `sample`, the details keep the first of the
         messages that each step emitted.
         """
         run = Run(self._graph, job, host, counts or self.new_counts(), self._params, self._error_limit)

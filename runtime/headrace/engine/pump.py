@@ -24,13 +24,13 @@ from headrace.steps.base import AsyncStep, Chunks, Transform
 from headrace.steps.chunk import CHUNK_SIZE, Chunk, merge
 from headrace.steps.errors import StepError
 from headrace.steps.join import Join
+from headrace.steps.memory import footprint
 
 _log = logging.getLogger(__name__)
 
 _TURN = 0.02  # seconds of work after which the event loop gets a turn
 _CHUNKS_AHEAD = 5
 _CLEANUP_SECONDS = 10
-_MESSAGE_BYTES = 500  # a guess, for the spool
 _NOTHING = Chunk([])
 
 
@@ -131,7 +131,7 @@ class Pump:
                 step.hold(chunk, stage)
             else:
                 stage.early = stage.early or Spool()
-                stage.early.add(chunk, len(chunk.messages) * _MESSAGE_BYTES)
+                stage.early.add(chunk, footprint(chunk.messages))
             return self._deliver(stage.emit(_NOTHING))
         assert isinstance(step, AsyncStep)
         pass_on = self._read_ahead if stage.node.reads_ahead else self._pass_on

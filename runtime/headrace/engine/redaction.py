@@ -1,15 +1,36 @@
 """Keeps the values of Secrets out of what a run reports."""
 
-from collections.abc import Collection
+import json
+from functools import lru_cache
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 MASK = "***"
 _SHORTEST = 4  # Masking anything shorter would garble all text, and so give the value away.
 
 
-def redact(value: Any, secrets: Collection[str]) -> Any:
+@lru_cache(maxsize=64)
+def _spellings(secrets: frozenset[str]) -> list[str]:
+    """Each secret as it is, and as a URL, JSON or Python would escape it. The longest come first."""
+    spellings: set[str] = set()
+    for secret in secrets:
+        if len(secret) >= _SHORTEST:
+            raw = secret.encode(errors="surrogateescape")
+            quoted = [repr(secret), json.dumps(secret), json.dumps(secret, ensure_ascii=False)]
+            spellings |= {
+                secret,
+                quote(raw),
+                quote(raw, safe=""),
+                quote_plus(raw),
+                secret.replace("/", r"\/"),
+            }
+            spellings |= {text[1:-1] for text in quoted}
+    return sorted(spellings, key=len, reverse=True)
+
+
+def redact(value: Any, secrets: frozenset[str]) -> Any:
     """A copy of a JSON value in whose text no secret is left."""
-    longest_first = sorted((secret for secret in secrets if len(secret) >= _SHORTEST), key=len, reverse=True)
+    longest_first = _spellings(secrets)
 
     def clean(part: Any) -> Any:
         if isinstance(part, str):

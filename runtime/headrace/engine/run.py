@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.engine.contract import Host, Job, Result
 from headrace.engine.graph import Graph, Node
-from headrace.engine.notebook import Notebook, shorten
+from headrace.engine.notebook import Notebook, Sample, shorten
 from headrace.engine.redaction import redact
 from headrace.engine.spool import Spool
 from headrace.spec.runs import Failure, FailureKind, StepCount, moment
@@ -51,7 +51,7 @@ def _describe(job: Job) -> dict[str, Any]:
 
 class Run:
     # Most runs need none of these, and a default on the class costs a run nothing.
-    sample: int | None = None
+    sample: Sample | None = None
     dry_run = False
     deadline = math.inf  # on the monotonic clock
     bad_messages = 0

@@ -28,11 +28,6 @@ class Compiled(Reader):
         super().__init__(names)
         self._program = Program()
 
-    @property
-    def loops(self) -> bool:
-        """Whether one message may take long: up to the cost limit."""
-        return self._program.metered
-
     @cached_property
     def evaluate(self) -> Callable[[Any, Scope], Any]:
         """The value for one message. Raises EvaluationError."""

@@ -14,6 +14,8 @@ from headrace.language.values import text
 
 _ABSENT: Any = object()
 _COST_OF_ITEM = 10
+_WHOLE_SEGMENT = re.compile(r"\{\{[^}]*\}\}([/?]|$)")
+_LIKE_CODE = re.compile(r"[|(\[?]| [-+*/] ")
 
 
 class _Sections:
@@ -33,7 +35,6 @@ class Compiled(Reader):
     """A template's pieces as closures. They read maps and lists, and never an attribute."""
 
     _render: Render
-    constant = True  # it has no tag
 
     def _text(self, source: str, printer: Printer) -> Render:
         return self._joined(parse(source), source, printer, nested=False)
@@ -64,6 +65,8 @@ class Compiled(Reader):
 
         def absent(owner: Any, key: str) -> None:
             hint = suggestion(key, map(str, owner)) if isinstance(owner, dict) else ""
+            if _LIKE_CODE.search(tag.name):
+                hint = " (a tag cannot compute, as a `set` step can; a list's first item is NAME.0)"
             raise EvaluationError(
                 f"{tag.name} names nothing: no field {key!r}{hint}, {place(source, tag.offset)}"
             )
@@ -71,7 +74,6 @@ class Compiled(Reader):
         return self._lookup(tag, absent)
 
     def _lookup(self, tag: Tag, absent: Callable[[Any, str], None]) -> Render:
-        self.constant = False
         if tag.name == ".":
             self.uses |= {"message"}
             return lambda message, scope, sections: sections.values[-1] if sections else message
@@ -174,11 +176,16 @@ class UrlTemplate(TextTemplate):
     def _printer(self, tag: Tag, source: str) -> Callable[[Any], str]:
         if tag.raw or tag.offset == 0:
             return text
-        in_path = "?" not in source[: tag.offset]
+        before = source[: tag.offset]
+        in_path = "?" not in before
+        alone = in_path and before.endswith("/") and _WHOLE_SEGMENT.match(source, tag.offset)
+        required = alone and not tag.name.startswith("params.")
 
         def show(value: Any) -> str:
             if in_path and value in (".", ".."):  # Servers resolve these, encoded or not.
                 raise EvaluationError(f"{tag.name} is {value!r}, which would change the URL's path")
+            if required and value in (None, ""):  # A request for one item would become one for them all.
+                raise EvaluationError(f"{tag.name} is empty, which would change the URL's path")
             return quote(text(value), safe="")
 
         return show

@@ -1,6 +1,6 @@
 """Fields that hold expressions, templates or code. `x-language` tells a form which editor to show."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Any
@@ -33,9 +33,11 @@ def _check_paths(paths: Collection[tuple[str, ...]]) -> None:
             raise ValueError(f"{name} has no field {rest[0]!r}; {remedy}")
 
 
-def _expression(*more_names: str) -> AfterValidator:
+def _expression(
+    *more_names: str, build: Callable[[str, Sequence[str]], expression.Compiled] = expression.Expression
+) -> AfterValidator:
     def check(source: str) -> str:
-        _check_paths(expression.Expression(source, (*expression.NAMES, *more_names)).paths)
+        _check_paths(build(source, (*expression.NAMES, *more_names)).paths)
         return source
 
     return AfterValidator(check)
@@ -51,6 +53,7 @@ def _language(name: str, multiline: bool = False) -> Any:
 
 
 Expression = Annotated[str, _language("expression"), _expression()]
+Condition = Annotated[str, _language("expression"), _expression(build=expression.Condition)]
 ResponseExpression = Annotated[str, _language("expression"), _expression("response")]
 Template = Annotated[str, _language("template"), AfterValidator(_check_template)]
 LongTemplate = Annotated[str, _language("template", multiline=True), AfterValidator(_check_template)]

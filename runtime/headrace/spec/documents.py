@@ -99,6 +99,9 @@ class _Reader:
         value = _resolve(event)
         if surprises(event.value, value):
             self._document.warnings.append(Problem(path, _misread(event.value, value)))
+        elif path[-2:-1] == ("parameters",) and type(value) is int and "." in event.value:
+            text = f"kubectl reads {event.value} as the whole number {value}; to divide by it, use double()"
+            self._document.warnings.append(Problem(path, text))
         elif value is None and event.value and "spec" in path and isinstance(path[-1], str):
             text = "`kubectl apply` drops a key whose value is null, unless it is given --server-side"
             self._document.warnings.append(Problem(path, text))

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from headrace.language.errors import suggestion
 from headrace.spec.flow import FlowSpec
 from headrace.spec.problems import Problem
 from headrace.spec.resources import Flow, Queue
+from headrace.spec.runs import RunRecord
 from headrace.spec.steps import Step
 
 _BARE_NAME = re.compile(r"(message|params|job|origin)(\.\w+)+")
 _INLINE_PASSWORD = re.compile(r"\w+://[^/:@]*:[^/@{]+@")
+_REPORTED = re.compile(r"\{\{[{&]?\s*message\.(\w+)(?:\.([-\w]+))?(?:\.(\w+))?")
+_REPORT_FIELDS = (*RunRecord.__struct_encode_fields__, "phase", "count", "counts", "report")
 _TEMPLATE_FIELDS = ("key", "id", "text", "url", "body", "message", "subject")
 
 
@@ -20,7 +24,7 @@ def doubts(spec: FlowSpec) -> list[Problem]:
         for index, step in enumerate(spec.steps)
         for text in _of_step(step, spec)
     ]
-    return [*_of_trigger(spec), *found]
+    return [*_of_trigger(spec), *found, *_of_notifications(spec)]
 
 
 def doubts_among(flow: Flow, flows: Sequence[Flow], queues: Sequence[Queue]) -> Iterator[Problem]:
@@ -53,6 +57,17 @@ def _of_trigger(spec: FlowSpec) -> Iterator[Problem]:
         if not day.startswith("*") and not weekday.startswith("*"):
             text = "it fires when either the day of month or the day of week matches, not only when both do"
             yield Problem(("trigger", "cron", "schedule"), text)
+
+
+def _of_notifications(spec: FlowSpec) -> Iterator[Problem]:
+    """No test sends them, so a mistyped tag would show only as a mail that never came."""
+    known = [_REPORT_FIELDS, [step.name for step in spec.steps], ("in", "out", "errors")]
+    for index, notification in enumerate(spec.notify):
+        for names in _REPORTED.findall(notification.settings.model_dump_json()):
+            for name, choices in zip(names, known if names[0] == "counts" else known[:1], strict=False):
+                if name and name not in choices:
+                    text = f"a notification's message has no {name!r}{suggestion(name, choices)}"
+                    yield Problem(("notify", index), text)
 
 
 def _of_step(step: Step, spec: FlowSpec) -> Iterator[str]:

@@ -14,6 +14,7 @@ from headrace.spec.names import Name
 from headrace.spec.notifications import Notification
 from headrace.spec.parameters import override
 from headrace.spec.policies import OnError, Restart
+from headrace.spec.problems import refusal
 from headrace.spec.steps import Choice, Step
 from headrace.spec.steps.base import Connected
 from headrace.spec.triggers import Once, Trigger
@@ -51,10 +52,11 @@ class FlowSpec(Model):
     @model_validator(mode="after")
     def _check_references(self) -> Self:
         writers = {step.name for step in self.steps if step.write_file}
-        for notification in self.notify:
+        for index, notification in enumerate(self.notify):
             for name in notification.email.attach if notification.email else ():
                 if name not in writers:
-                    raise ValueError(f"notify attaches {name!r}, which is not the name of a writeFile step")
+                    place = ("notify", index, "email", "attach")
+                    raise refusal(place, f"{name!r} is not the name of a writeFile step")
         wire(self.steps)
         return self
 

@@ -13,6 +13,8 @@ LABEL_PATTERN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
 SUBDOMAIN_PATTERN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
 STEP_PATTERN = r"^[A-Za-z0-9][-_A-Za-z0-9]*$"
 SOURCE_PATTERN = r"^[A-Za-z0-9][-_A-Za-z0-9]*(\.(else|errors))?$"
+MEMORY_PATTERN = r"^[1-9][0-9]{0,5}(Mi|Gi)$"
+FUNCTION_PATTERN = r"^[\w.]+:\w+$"
 
 # How an error message spells each pattern.
 SPELLINGS = {
@@ -20,6 +22,8 @@ SPELLINGS = {
     SUBDOMAIN_PATTERN: "lower-case letters, digits, '-' and '.'",
     STEP_PATTERN: "letters, digits, '-' and '_'",
     SOURCE_PATTERN: "job, STEP, STEP.else or STEP.errors",
+    MEMORY_PATTERN: "a whole number and Mi or Gi, such as 512Mi",
+    FUNCTION_PATTERN: "module:name",
 }
 
 # Of a Queue or a Flow. It has no dots, so that it is one token of a NATS subject.

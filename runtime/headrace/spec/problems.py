@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, InitErrorDetails
 
 from headrace.spec.names import SPELLINGS
 
@@ -25,6 +25,12 @@ _EXPECTED = {
 class Problem(NamedTuple):
     path: Path  # keys and indexes from the validated value down
     text: str
+
+
+def refusal(path: Path, text: str) -> ValidationError:
+    """For a validator to raise when the fault lies further down than the model that it checks."""
+    fault = InitErrorDetails(type="value_error", loc=path, input=text, ctx={"error": ValueError(text)})
+    return ValidationError.from_exception_data("manifest", [fault])
 
 
 def problems(error: ValidationError, model: type[BaseModel] | None = None) -> list[Problem]:
@@ -86,6 +92,12 @@ def _wording(error: ErrorDetails, model: type[BaseModel] | None) -> str:
             return str(context["error"])
         case "string_pattern_mismatch" if context["pattern"] in SPELLINGS:
             return f"{error['input']!r} is not allowed; use {SPELLINGS[context['pattern']]}"
+        case "string_type" if isinstance(error["input"], dict | list):
+            return "must be text, not a map or a list; an expression or a template goes in quotes"
+        case "too_short":
+            return f"needs at least {context['min_length']}, and has {context['actual_length']}"
+        case "too_long":
+            return f"may have at most {context['max_length']} entries"
         case kind if kind in _EXPECTED:
             return f"must be {_EXPECTED[kind]}"
         case _:

@@ -4,6 +4,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
 
+from headrace.language.errors import EvaluationError, brief
 from headrace.language.expression import Fields
 from headrace.language.operators import add, divide, less
 from headrace.language.values import identity, text
@@ -12,13 +13,14 @@ from headrace.steps.base import Transform
 from headrace.steps.chunk import CHUNK_SIZE, Chunk
 from headrace.steps.context import Context
 from headrace.steps.errors import BadMessage
-from headrace.steps.evaluation import attempt, check_held, evaluate
+from headrace.steps.evaluation import attempt, evaluate
+from headrace.steps.memory import ENTRY_BYTES, check_held, footprint
 
 
 def _number(value: Any) -> Any:
     if type(value) in (int, float, Decimal):
         return value
-    raise BadMessage(f"{text(value)!r} is not a number; text becomes one with decimal() or int()")
+    raise EvaluationError(f"{brief(text(value))} is not a number; text becomes one with decimal() or int()")
 
 
 def _mean(state: tuple[Any, int]) -> Any:
@@ -56,7 +58,7 @@ _FUNCTIONS = {
 @dataclass
 class _Groups:
     by_key: dict[Hashable, tuple[list[Any], list[Any]]] = field(default_factory=dict)  # keys, and states
-    collected: int = 0
+    size: int = 0
 
 
 class Aggregate(Transform[pure.Aggregate]):
@@ -67,26 +69,34 @@ class Aggregate(Transform[pure.Aggregate]):
         self._keys = list(spec.group_by)
         self._functions = {name: _FUNCTIONS[measure.function] for name, measure in spec.fields.items()}
         self._empty = [function.start for function in self._functions.values()]
-        self._collects = sum(measure.collect is not None for measure in spec.fields.values())
+        self._collected = [name for name, measure in spec.fields.items() if measure.collect]
 
     def apply(self, chunk: Chunk, context: Context) -> Chunk:
         groups = context.local(_Groups)
         chunk, rows = evaluate(self._fields, chunk, context)
-        chunk, _ = attempt(lambda index: self._add(groups, rows[index]), chunk, context)
-        groups.collected += self._collects * len(chunk.messages)
-        held = len(groups.by_key) + groups.collected
-        check_held(held, "groups and collected values", "split the input, or aggregate in a database")
+        attempt(lambda index: self._add(groups, rows[index]), chunk, context)
+        check_held(groups.size, self.spec, "groups", "aggregate in a database")
         return Chunk([])
 
     def _add(self, groups: _Groups, row: dict[str, Any]) -> None:
         keys = [row[name] for name in self._keys]
         group = tuple(map(identity, keys))
-        keys, before = groups.by_key.get(group) or (keys, self._empty)
-        states = [
-            state if row[name] is None and not function.takes_null else function.step(state, row[name])
-            for (name, function), state in zip(self._functions.items(), before, strict=True)
-        ]
+        known = groups.by_key.get(group)
+        keys, before = known or (keys, self._empty)
+        states = []
+        for (name, function), state in zip(self._functions.items(), before, strict=True):
+            value = row[name]
+            try:
+                states.append(
+                    state if value is None and not function.takes_null else function.step(state, value)
+                )
+            except EvaluationError as error:
+                raise BadMessage(f"field {name!r}: {error}") from None
         groups.by_key[group] = keys, states
+        if not known:
+            groups.size += ENTRY_BYTES + footprint(group) + footprint((keys, states))
+        elif self._collected:
+            groups.size += footprint([row[name] for name in self._collected])
 
     def finish(self, context: Context) -> Iterator[Chunk]:
         rows = (self._row(*group) for group in context.local(_Groups).by_key.values())

@@ -1,14 +1,17 @@
 """An address and its credentials, from a Secret."""
 
+import re
 from base64 import b64encode
 from collections.abc import Mapping
 from functools import cached_property
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from headrace.steps.errors import BadMessage, StepError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "sftp": 22}
 _CREDENTIALS = ("token", "password", "clientSecret", "accessKeyId", "secretAccessKey", "privateKey")
+_SHORTEST_TOKEN = 8
+_WORDS = re.compile(r"[-_.a-z]{1,19}|[-0-9]{1,10}")  # such as `purchase-orders` or `2027-01-31`
 
 
 class Connection:
@@ -56,16 +59,17 @@ class Connection:
 
     @cached_property
     def secrets(self) -> set[str]:
-        """The values to keep out of all output, in each form in which a reply or an error may echo them."""
+        """The values to keep out of all output."""
         values = self.values
         found = {value for key, value in values.items() if key in _CREDENTIALS or key.startswith("header.")}
+        if authorization := values.get("header.Authorization"):
+            found.add(authorization.partition(" ")[2])  # without `Bearer` or the like
         for user, password in [("username", "password"), ("clientId", "clientSecret")]:
             if password in values:
                 found.add(_basic(values.get(user, ""), values[password]))
-        found |= {quote(value, safe="") for value in found}
         if self.url and (self.url.rstrip("/").count("/") > 2 or "?" in self.url or "@" in self.url):
             # More than a host: a path or a query can be a credential too, as in a chat's webhook.
-            found |= {self.url, self.url.partition("?")[2], *secrets_in(self.url)}
+            found |= {self.url, self.url.partition("?")[2], *secrets_in(self.url), *_tokens_in(self.url)}
         return found
 
 
@@ -73,6 +77,18 @@ def secrets_in(url: str) -> set[str]:
     """The password of a URL, in each form. It copes with a malformed URL, which an error is apt to quote."""
     user, _, password = url.partition("://")[2].rpartition("@")[0].partition(":")
     return {password, unquote(password), _basic(unquote(user), unquote(password))} if password else set()
+
+
+def _tokens_in(url: str) -> set[str]:
+    """The parts of a web address that may be keys. A reply may echo them without the rest."""
+    scheme, _, rest = url.partition("://")
+    if scheme.lower() not in ("http", "https"):
+        return set()
+    stem, _, query = rest.partition("?")
+    authority, *folders = stem.split("/")
+    parts = {authority.rpartition("@")[0], *(pair.partition("=")[2] for pair in query.split("&"))}
+    parts |= {folder for folder in folders if not _WORDS.fullmatch(folder)}
+    return {form for part in parts if len(part) >= _SHORTEST_TOKEN for form in (part, unquote(part))}
 
 
 def _basic(user: str, password: str) -> str:

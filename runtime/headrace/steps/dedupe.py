@@ -1,4 +1,5 @@
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 
 from headrace.language.expression import Expression
 from headrace.language.values import identity
@@ -6,7 +7,14 @@ from headrace.spec.steps import pure
 from headrace.steps.base import Transform
 from headrace.steps.chunk import Chunk
 from headrace.steps.context import Context
-from headrace.steps.evaluation import check_held, evaluate
+from headrace.steps.evaluation import evaluate
+from headrace.steps.memory import ENTRY_BYTES, check_held, footprint
+
+
+@dataclass
+class _Seen:
+    keys: set[Hashable] = field(default_factory=set)
+    size: int = 0
 
 
 class Dedupe(Transform[pure.Dedupe]):
@@ -16,10 +24,11 @@ class Dedupe(Transform[pure.Dedupe]):
 
     def apply(self, chunk: Chunk, context: Context) -> Chunk:
         chunk, keys = evaluate(self._key, chunk, context)
-        seen, firsts = context.local(set[Hashable]), []
+        seen, firsts = context.local(_Seen), []
         for index, key in enumerate(map(identity, keys)):
-            if key not in seen:
-                seen.add(key)
+            if key not in seen.keys:
+                seen.keys.add(key)
+                seen.size += ENTRY_BYTES + footprint(key)
                 firsts.append(index)
-        check_held(len(seen), "keys", "split the input, or let a table's key drop the repeats")
+        check_held(seen.size, self.spec, "keys", "let a table's key drop the repeats")
         return chunk.pick(firsts)

@@ -38,6 +38,15 @@ class Transient(StepError):
         self.retry_after = retry_after  # seconds before which the other side wants no new attempt
         self.maybe_done = maybe_done  # it may have been acted on, so only a written `retry` repeats it
 
+    def adding(self, remark: str) -> "Transient":
+        """The same outage, with why it was not tried again."""
+        return Transient(
+            f"{self} ({remark})",
+            summary=self.summary,
+            retry_after=self.retry_after,
+            maybe_done=self.maybe_done,
+        )
+
 
 class Lost(StepError):
     """A process died under the job, which runs again and uses no restart."""

@@ -7,11 +7,9 @@ from headrace.language.expression import Compiled
 from headrace.steps.base import BAD_MESSAGE
 from headrace.steps.chunk import Chunk
 from headrace.steps.context import Context
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.errors import BadMessage
 
 T = TypeVar("T")
-
-MAX_HELD = 1_000_000
 
 
 def evaluate(code: Compiled, chunk: Chunk, context: Context) -> tuple[Chunk, list[Any]]:
@@ -47,9 +45,3 @@ def as_object(message: Any, what: str = "the message") -> dict[str, Any]:
     if isinstance(message, dict):
         return message
     raise BadMessage(f"{what} is not an object; make one with a `map` step")
-
-
-def check_held(count: int, things: str, remedy: str) -> None:
-    """Fails the run by name before the pod runs out of memory."""
-    if count > MAX_HELD:
-        raise StepError.plain(f"it would hold more than {MAX_HELD:,} {things}; {remedy}")

@@ -383,7 +383,7 @@ spec:
                   description: A name and exactly one kind.
                   properties:
                     aggregate:
-                      description: Emits one row per group when its input ends. It holds up to 1,000,000 groups and collected values.
+                      description: Emits one row per group when its input ends. Until then it holds the groups in memory.
                       properties:
                         fields:
                           additionalProperties:
@@ -419,6 +419,10 @@ spec:
                             type: string
                           description: What the messages of a group share. With none, all are one group, if there are any.
                           type: object
+                        maxMemory:
+                          description: "What it may hold in one run, by estimate. Past it the run fails. Keep it below the pod's memory limit. Default: 256Mi."
+                          pattern: ^[1-9][0-9]{0,5}(Mi|Gi)$
+                          type: string
                       type: object
                       x-kubernetes-validations:
                       - message: needs at least one of groupBy, fields
@@ -435,10 +439,14 @@ spec:
                       - size
                       type: object
                     dedupe:
-                      description: Passes the first message of each key. It holds up to 1,000,000 keys, for one run only.
+                      description: Passes the first message of each key. It holds the keys in memory, for one run only.
                       properties:
                         key:
                           description: What makes two messages the same.
+                          type: string
+                        maxMemory:
+                          description: "What it may hold in one run, by estimate. Past it the run fails. Keep it below the pod's memory limit. Default: 256Mi."
+                          pattern: ^[1-9][0-9]{0,5}(Mi|Gi)$
                           type: string
                       required:
                       - key
@@ -610,7 +618,7 @@ spec:
                       - message: needs at least one of url, connection
                         rule: '[has(self.url), has(self.connection)].exists(x, x)'
                     join:
-                      description: "Pairs the messages of `from: [LEFT, RIGHT]` that have equal keys, once for each match.\n\nRIGHT is read first and held in memory, up to 1,000,000 messages. A null key matches nothing."
+                      description: "Pairs the messages of `from: [LEFT, RIGHT]` that have equal keys, once for each match.\n\nRIGHT is read first and held in memory. A null key matches nothing, and text never matches a number."
                       properties:
                         into:
                           description: The field for the RIGHT message, or null. With none, LEFT gains the fields it lacks.
@@ -618,6 +626,10 @@ spec:
                           type: string
                         left:
                           description: The key of a LEFT message.
+                          type: string
+                        maxMemory:
+                          description: "What it may hold in one run, by estimate. Past it the run fails. Keep it below the pod's memory limit. Default: 256Mi."
+                          pattern: ^[1-9][0-9]{0,5}(Mi|Gi)$
                           type: string
                         right:
                           description: The key of a RIGHT message.

@@ -49,11 +49,14 @@ class RequestStep(Connected):
         return self
 
     def doubts(self) -> list[str]:
-        return [
+        found = [
             f"the header {name} is written in the manifest; keep credentials in a `connection`"
             for name, value in self.headers.items()
             if name.lower() == "authorization" and "{{" not in value
         ]
+        if self.connection and re.match(r"\{\{\s*message\b", self.url or ""):
+            found.append("a tag that begins `url` is not percent-encoded; put a / before it")
+        return found
 
 
 class Http(RequestStep):

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headrace.spec.code import Expression, JsonTemplate, Template
+from headrace.spec.code import Condition, Expression, JsonTemplate, Template
 from headrace.spec.durations import Duration
 from headrace.spec.model import Model
-from headrace.spec.names import Name, Text
+from headrace.spec.names import MEMORY_PATTERN, Name, Text
 from headrace.spec.steps.base import StepSpec
 
 
@@ -23,7 +23,7 @@ class Values(StepSpec):
 class Filter(StepSpec):
     """Passes the messages that meet a condition. The others go to `STEP.else`."""
 
-    when: Expression = Field(description="True or false.", examples=["message.status == 'paid'"])
+    when: Condition = Field(description="True or false.", examples=["message.status == 'paid'"])
 
 
 class Map(StepSpec):
@@ -88,8 +88,23 @@ class Measure(Model):
         return self.written(self.exactly_one_of)[0]
 
 
-class Aggregate(StepSpec):
-    """Emits one row per group when its input ends. It holds up to 1,000,000 groups and collected values."""
+class Holding(StepSpec):
+    """A step whose memory grows with its input."""
+
+    max_memory: str = Field(
+        "256Mi",
+        pattern=MEMORY_PATTERN,
+        description="What it may hold in one run, by estimate. Past it the run fails. "
+        "Keep it below the pod's memory limit.",
+    )
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.max_memory[:-2]) << (20 if self.max_memory.endswith("Mi") else 30)
+
+
+class Aggregate(Holding):
+    """Emits one row per group when its input ends. Until then it holds the groups in memory."""
 
     at_least_one_of = ("group_by", "fields")
 
@@ -112,10 +127,10 @@ class Aggregate(StepSpec):
         return self
 
 
-class Join(StepSpec):
+class Join(Holding):
     """Pairs the messages of `from: [LEFT, RIGHT]` that have equal keys, once for each match.
 
-    RIGHT is read first and held in memory, up to 1,000,000 messages. A null key matches nothing.
+    RIGHT is read first and held in memory. A null key matches nothing, and text never matches a number.
     """
 
     left: Expression = Field(description="The key of a LEFT message.", examples=["message.customer_id"])
@@ -129,8 +144,8 @@ class Join(StepSpec):
     )
 
 
-class Dedupe(StepSpec):
-    """Passes the first message of each key. It holds up to 1,000,000 keys, for one run only."""
+class Dedupe(Holding):
+    """Passes the first message of each key. It holds the keys in memory, for one run only."""
 
     key: Expression = Field(description="What makes two messages the same.", examples=["message.id"])
 

@@ -3,6 +3,7 @@
 from pydantic import Field, field_validator
 
 from headrace.spec.code import Python
+from headrace.spec.names import FUNCTION_PATTERN
 from headrace.spec.steps.base import Retrying
 
 
@@ -15,7 +16,7 @@ class RunPython(Retrying):
         None, description="Code that defines `run(message, context)`, plain or async."
     )
     function: str | None = Field(
-        None, pattern=r"^[\w.]+:\w+$", description="A function in the queue's image, as `module:name`."
+        None, pattern=FUNCTION_PATTERN, description="A function in the queue's image, as `module:name`."
     )
 
     @field_validator("source")

@@ -16,6 +16,8 @@ from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, parse_url
 
 MAX_PAGES = 100_000
+MAX_EMPTY_PAGES = 1000  # in a row
+_REMEDY = "make `next` give null after the last page"
 
 
 class ReadHttp(Input[spec.ReadHttp]):
@@ -32,7 +34,7 @@ class ReadHttp(Input[spec.ReadHttp]):
     async def read(self, message: Any, scope: Scope, context: Context) -> Chunks:
         request = self._caller.prepare(message, scope, context)
         fetched: set[int] = set()
-        last_content = None
+        last_content, last_with_items = None, 0
         for page in range(1, MAX_PAGES + 1):
             try:
                 reply = await self._caller.call(request, context)
@@ -53,10 +55,11 @@ class ReadHttp(Input[spec.ReadHttp]):
             if _fingerprint(following) in fetched:
                 context.log(f"stopped after page {page}: the next one has been fetched already")
                 return
+            last_with_items = page if items else last_with_items
+            if page - last_with_items == MAX_EMPTY_PAGES:
+                raise StepError.plain(f"{MAX_EMPTY_PAGES:,} pages in a row had no items; {_REMEDY}")
             request, last_content = _next_request(request, reply, following), reply.content
-        raise StepError.plain(
-            f"there are more than {MAX_PAGES:,} pages; make `next` give null after the last"
-        )
+        raise StepError.plain(f"there are more than {MAX_PAGES:,} pages; {_REMEDY}")
 
     def _study(self, reply: Reply, page: int, message: Any, scope: Scope) -> tuple[list[Any], URL | None]:
         """A page's items, and the address of the next."""
