@@ -40,6 +40,7 @@ def test_a_backup_is_restored_where_volumes_and_namespace_are_new(release, names
     release.install(MAINTENANCE)
     archive = release.administer("backup")
     release.erase()
+    namespace.kubectl("delete", "queue", "work", "--cascade=foreground")  # Or the next line takes minutes.
     release.cluster.kubectl("delete", "namespace", namespace.name)
 
     Namespace.create(release.cluster, release.home.name).kubectl("create", "-f-", input=secrets)

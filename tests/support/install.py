@@ -89,18 +89,19 @@ class Receiver:
 
 def run_program(namespace: Namespace, name: str, **container: object) -> None:
     """Starts tests/e2e/programs/NAME.py in a pod of that name."""
+    command = ["python", "-c", (PROGRAMS / f"{name}.py").read_text()]
+    run_pod(namespace, name, image=IMAGE, command=command, **container)
+
+
+def run_pod(namespace: Namespace, name: str, **container: object) -> None:
     restricted = {
         "runAsNonRoot": True,
+        "runAsUser": 65532,
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"]},
         "seccompProfile": {"type": "RuntimeDefault"},
     }
-    container |= {
-        "name": name,
-        "image": IMAGE,
-        "command": ["python", "-c", (PROGRAMS / f"{name}.py").read_text()],
-        "securityContext": restricted,
-    }
+    container |= {"name": name, "securityContext": restricted}
     namespace.wait("serviceaccount", "default")
     metadata = {"name": name, "labels": {"app": name}}
     spec = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [container]}
