@@ -15,7 +15,7 @@ server_name: {name}
 listen: "127.0.0.1:{port}"
 http: "127.0.0.1:{monitor}"
 max_payload: 8MB
-jetstream {{store_dir: {name}, sync_interval: "{sync}"}}
+jetstream {{store_dir: {name}, sync_interval: "{sync}"{limit}}}
 """
 CLUSTER = 'cluster {{name: test, listen: "127.0.0.1:{port}", no_advertise: true, routes: {routes}}}\n'
 ACCOUNTS = 'include "auth.conf"\nresolver {{type: full, dir: {name}-accounts}}\n'
@@ -24,20 +24,25 @@ ACCOUNTS = 'include "auth.conf"\nresolver {{type: full, dir: {name}-accounts}}\n
 class Nats:
     """`sync` is `always` or a duration. With `accounts`, the folder must hold the operator's auth.conf."""
 
-    def __init__(self, folder: Path, servers: int = 1, sync: str = "2m", accounts: bool = False) -> None:
+    def __init__(
+        self, folder: Path, servers: int = 1, sync: str = "2m", accounts: bool = False, disk: str = ""
+    ) -> None:
         self.ports = [free_port() for _ in range(servers)]
         self.url = ",".join(f"nats://127.0.0.1:{port}" for port in self.ports)
         self.servers: dict[str, Process] = {}
         self._monitors = [free_port() for _ in range(servers)]
         peers = [free_port() for _ in range(servers)]
         routes = json.dumps([f"nats://127.0.0.1:{port}" for port in peers])
+        limit = disk and f", max_file_store: {disk}"
         for number, port in enumerate(self.ports):
             name = f"nats-{number}"
-            config = CONFIG.format(name=name, port=port, monitor=self._monitors[number], sync=sync)
+            config = CONFIG.format(
+                name=name, port=port, monitor=self._monitors[number], sync=sync, limit=limit
+            )
             config += CLUSTER.format(port=peers[number], routes=routes) if servers > 1 else ""
             config += ACCOUNTS.format(name=name) if accounts else ""
             (folder / f"{name}.conf").write_text(config)
-            command = [tool("nats-server"), "--config", f"{name}.conf"]
+            command: list[str | Path] = [tool("nats-server"), "--config", f"{name}.conf"]
             self.servers[name] = Process(command, folder / f"{name}.log", ready=partial(listens, port))
 
     def __enter__(self) -> Self:

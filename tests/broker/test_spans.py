@@ -15,4 +15,5 @@ def test_spans_behave_as_a_set(left, right, floor):
     assert len(spans) == len(expected)
     assert {number for number in range(62) if number in spans} == expected
     assert spans.spans == Spans.of(expected).spans
+    assert list(Spans.of(left) & Spans.of(right)) == sorted(left & right)
     assert spans.last == max(expected, default=0)

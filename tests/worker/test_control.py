@@ -2,9 +2,10 @@
 
 import pytest
 
-from headrace.broker.errors import NotFound
+from hack.nats import Nats
+from headrace.broker.errors import NotFound, Unavailable
 from headrace.broker.listing import JobState
-from tests.support.rig import post
+from tests.support.rig import Rig, post
 
 BLOCK = {"attempts": 0, "exhausted": "Block"}
 
@@ -127,3 +128,16 @@ async def test_redrive_moves_an_error_queues_messages_in_order(rig, receiver):
     await rig.counts()
     rig.worker("main")
     assert await receiver.first(5) == list(range(5))
+
+
+async def test_a_purge_is_the_way_out_of_a_store_that_takes_no_more_writes(tmp_path):
+    with Nats(tmp_path, disk="8MB") as nats:
+        async with Rig(nats, tmp_path) as rig:
+            await rig.queue()
+            for size in (100_000, 1):
+                with pytest.raises(Unavailable):
+                    for _ in range(10_000):
+                        await rig.publish("x" * size)
+            assert await rig.store.queue("q").purge() > 70
+            await rig.publish(1)
+            await rig.counts(waiting=1)

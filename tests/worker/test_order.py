@@ -81,11 +81,7 @@ async def test_the_jobs_of_an_inactive_flow_wait_and_hold_up_nothing(rig, receiv
     rig.worker()
     await rig.counts(waiting=2)
     assert {job.reason for job in await rig.jobs()} == {"flow 'idle' is inactive"}
-
-    async def swept():
-        return (await rig.store.storage.queue("q").line.extent()).messages == 2
-
-    await eventually(swept)
+    await eventually(lambda: line_holds(rig, 2))
     await rig.flow(post(receiver), name="idle", trigger=MANUAL)
     facts = await rig.counts()
     assert (sorted(receiver.seen), facts.outcomes) == (["first", "second"], {"Completed": 5002})
@@ -126,11 +122,7 @@ async def test_finished_jobs_leave_the_line_behind_a_long_one(rig, receiver):
     async with receiver.holding(0):
         await rig.publish(*range(200))
         rig.worker()
-
-        async def swept():
-            return (await rig.store.storage.queue("q").line.extent()).messages == 1
-
-        await eventually(swept)
+        await eventually(lambda: line_holds(rig, 1))
         await rig.counts(running=1)
     await rig.counts()
     assert sorted(receiver.seen) == list(range(200))
@@ -177,3 +169,51 @@ async def test_the_rate_limit_holds_across_pods_retries_and_a_handover(rig, rece
     assert len(starts) == 5
     assert min(later - earlier for earlier, later in pairwise(starts)) >= 0.95
     assert max(record.attempt for record in await rig.journal()) == 2
+
+
+async def test_jobs_that_finish_after_their_flow_is_deactivated_do_not_run_again(rig, receiver):
+    await rig.queue(workers=300, workersPerPod=300)
+    await rig.flow({"filter": {"when": "true"}})
+    await rig.flow(post(receiver), name="slow", trigger=MANUAL)
+    async with receiver.holding("x"):
+        await rig.publish("x", flow="slow")
+        rig.worker()
+        await receiver.first(1)
+        await rig.flow(post(receiver), name="slow", trigger=MANUAL, active=False)
+        await rig.queue(workers=300, workersPerPod=300, group="in force after the edit")
+        await rig.publish("pin", flow="slow")
+    await rig.until(lambda facts: facts.outcomes["Completed"] == 1)
+    await rig.publish(*range(3000))
+    await eventually(lambda: line_holds(rig, 1))
+    await rig.flow(post(receiver), name="slow", trigger=MANUAL)
+    await rig.counts()
+    assert receiver.seen == ["x", "pin"]
+
+
+async def test_large_jobs_that_wait_for_a_restart_hold_up_no_other_key(rig):
+    await rig.queue(workers=4, workersPerPod=4)
+    await rig.flow({"map": {"fields": {"n": "message.n"}}}, restart={"attempts": 1, "interval": "1h"})
+    for key in range(60):
+        await rig.publish({"pad": "x" * 1_000_000}, key=str(key))
+    await rig.publish({"n": 1}, key="healthy")
+    rig.worker()
+    assert (await rig.counts(delayed=60)).outcomes == {"Failed": 60, "Completed": 1}
+
+
+async def test_a_blocked_job_of_an_inactive_flow_does_not_keep_a_queue_asleep(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver))
+    blocks = {"name": "blocks", "trigger": MANUAL, "restart": {"attempts": 0, "exhausted": "Block"}}
+    await rig.flow(post(receiver), **blocks)
+    receiver.answer(1, 422)
+    await rig.publish(1, flow="blocks")
+    await rig.publish(2)
+    worker = rig.worker()
+    assert not (await rig.counts(blocked=1, waiting=1)).startable
+    worker.stop()
+    await rig.flow(post(receiver), **blocks, active=False)
+    assert (await rig.facts()).startable
+
+
+async def line_holds(rig, count):
+    return (await rig.store.storage.queue("q").line.extent()).messages == count

@@ -119,8 +119,8 @@ async def test_a_trial_runs_past_a_paused_queue_and_publishes_nothing(rig):
 
 
 async def test_a_job_in_an_unknown_format_is_dead_and_holds_up_nothing(rig, receiver):
-    await rig.queue()
-    await rig.flow(post(receiver), trigger={"consume": {}})
+    await rig.queue(workers=2, workersPerPod=2)
+    await rig.flow(post(receiver), restart={"attempts": 3})
     storage = rig.store.storage.queue("q")
     await storage.line.append(f"{storage.names.line}.-.-", b'[99,"from a later release"]')
     await rig.publish(1)
@@ -128,3 +128,5 @@ async def test_a_job_in_an_unknown_format_is_dead_and_holds_up_nothing(rig, rece
     await rig.counts(dead=1)
     assert receiver.seen == [1]
     assert "format" in (await rig.jobs())[0].error
+    assert (await rig.store.queue("q").redrive(lambda job: True, cursor="dead:0"))[0] == 1
+    await rig.until(lambda facts: facts.outcomes["Failed"] == 2)

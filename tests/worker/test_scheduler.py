@@ -59,6 +59,7 @@ class World:
                 each.seq for each in self.unfinished.values() if self.group(each) == self.group(stored)
             ]
             assert set(earlier[: earlier.index(stored.seq)]) <= set(seqs(run)), "it overtook a job"
+            assert stored == self.unfinished[stored.seq], "it lost its message"
             assert not any(stored in other.jobs for other in self.running), "it runs twice"
             assert self.notes.get(stored.seq, Note()).due_at <= self.now, "it is not yet due"
         self.running.append(run)
@@ -81,6 +82,8 @@ class World:
             spill = self.scheduler.spills[group]
             stretch = [each for each in self.unfinished.values() if spill.first <= each.seq <= spill.last][:3]
             self.scheduler.refill(group, stretch, stretch[-1].seq + 1 if stretch else spill.last + 1)
+        for seq in self.scheduler.to_fetch(2):
+            self.scheduler.fetched(seq, self.unfinished[seq])
 
     def tick(self):
         self.now += 1
@@ -89,6 +92,7 @@ class World:
 @pytest.mark.parametrize("first_seed", range(0, 300, 100))
 def test_every_job_runs_in_its_groups_order_and_none_is_swept_early(first_seed, monkeypatch):
     monkeypatch.setattr(module, "SPILL", 6)
+    monkeypatch.setattr(module, "PARKED_BYTES", 40)
     for seed in range(first_seed, first_seed + 100):
         world = World(seed)
         for _ in range(300):

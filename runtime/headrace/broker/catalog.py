@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.broker.errors import NotFound, Unavailable
-from headrace.broker.formats import FlowEntry, QueueEntry
+from headrace.broker.formats import FlowEntry, Parked, QueueEntry
 from headrace.broker.layout import name_of, token
 from headrace.broker.table import Table
 from headrace.spec import QueueSpec
@@ -64,6 +64,11 @@ class Catalog:
             (flow.name for flow in self.flows_on(queue) if flow.active and flow.consumes), default=None
         )
 
+    def is_barred(self, queue: str, parked: Parked) -> bool:
+        """Whether a job that waits in place holds up the whole queue: it is serial, and the flow active."""
+        runs = (flow.name for flow in self.flows_on(queue) if flow.active and not flow.problem)
+        return self.queue_spec(queue).workers == 1 and any(name in parked.flows for name in runs)
+
     async def put_queue(self, name: str, entry: QueueEntry | None) -> None:
         if self.queues.get(name) != entry:
             await self._put(f"queue.{token(name)}", entry)
@@ -92,7 +97,7 @@ class Catalog:
                         self._apply(key, None, revision)
                     self._loaded.set()
                     for listener in self.listeners:
-                        listener()
+                        asyncio.get_running_loop().call_soon(listener)
                 for stored in await tail.read():
                     key = self._table.key_of(stored)
                     unseen.pop(key, None)

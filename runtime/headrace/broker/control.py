@@ -10,13 +10,13 @@ import msgspec
 
 from headrace.broker import calls
 from headrace.broker.catalog import Catalog
-from headrace.broker.errors import Conflict, NoResponders, NotFound, Refused, Unavailable
+from headrace.broker.errors import Conflict, NoResponders, NotFound, Refused, Rejected, Unavailable
 from headrace.broker.formats import NULL, Attempt, Flag, Lead, Note, encode, read_envelope
 from headrace.broker.journal import record_aside
 from headrace.broker.layout import NO_FLOW, lane_of, place_of
 from headrace.broker.listing import Job, JobState, Listing, Shelf
 from headrace.broker.storage import LEASE, NamespaceStorage, tally
-from headrace.broker.stream import BATCH_BYTES, BATCH_MESSAGES, Outgoing, once_by
+from headrace.broker.stream import BATCH_BYTES, BATCH_MESSAGES, OUT_OF_SPACE, Outgoing, Stored, once_by
 from headrace.spec.runs import Outcome
 
 HOLD_SECONDS = 45.0  # after which a hold ends by itself, in case the gateway died
@@ -51,8 +51,14 @@ class Control:
         if JobState.DELAYED in states:
             purged += await storage.timers.purge(f"{storage.names.timers}.at.>")
         if set(states) - {JobState.DEAD}:
-            async with self._held() as (listing, _):
-                purged += await self._purge_line(listing, states)
+            try:
+                async with self._held() as (listing, _):
+                    purged += await self._purge_line(listing, states)
+            except Rejected as error:
+                # A full store takes neither a hold nor a seat, so nothing runs; and this is the way out.
+                if error.code not in OUT_OF_SPACE or await storage.seats():
+                    raise
+                purged += await self._purge_line(await Listing.of(storage, self._catalog), states)
         return purged
 
     async def _purge_line(self, listing: Listing, states: Collection[JobState]) -> int:
@@ -155,13 +161,9 @@ class Control:
         epoch, messages = await self._storage.epoch(), []
         for job in jobs:
             lane, key = place_of(job.stored.subject)
-            envelope = msgspec.structs.replace(
-                read_envelope(job.stored.body), attempt=1, error=None, due_at=None
-            )
-            if to and lane not in lanes:  # Its flow stays behind, so it becomes a message for the consumer.
-                lane, envelope.params = NO_FLOW, NULL
-            subject = f"{target.names.line}.{lane}.{key}"
-            messages.append(Outgoing(subject, encode(envelope), once_by(f"{epoch}.{job.cursor}")))
+            moves = bool(to) and lane not in lanes  # Its flow stays behind, so it is for the consumer there.
+            subject = f"{target.names.line}.{NO_FLOW if moves else lane}.{key}"
+            messages.append(Outgoing(subject, _afresh(job.stored, moves), once_by(f"{epoch}.{job.cursor}")))
         await target.line.append_all(messages)
 
     async def _remove_from_line(self, seqs: list[int], notes: dict[int, Note]) -> int:
@@ -213,6 +215,15 @@ class Control:
                 raise Unavailable(f"the workers of queue {storage.name!r} do not answer; nothing was changed")
             await asyncio.sleep(0.02)
         return {}
+
+
+def _afresh(job: Stored, without_params: bool) -> bytes:
+    try:
+        envelope = read_envelope(job.body)
+    except ValueError:
+        return job.body  # A worker of another release may read it.
+    params = NULL if without_params else envelope.params
+    return encode(msgspec.structs.replace(envelope, attempt=1, error=None, due_at=None, params=params))
 
 
 async def _page_of(jobs: AsyncIterator[Job], within: Callable[[Job], bool]) -> tuple[list[Job], str | None]:

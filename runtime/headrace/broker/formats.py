@@ -89,6 +89,7 @@ class Note(Versioned):
     blocked: bool = False
     error: str | None = None
     kept: Stored | None = None  # the job itself, if a purge has emptied the line around it
+    flow: str | None = None
 
 
 class DeadJob(Versioned):
@@ -116,6 +117,7 @@ class Parked(Struct):
     blocked: int = 0
     kept: int = 0
     next_due_at: float | None = None
+    flows: list[str] = []  # of the retrying and blocked jobs
 
 
 class Ledger(Versioned):

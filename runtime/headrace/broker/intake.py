@@ -13,7 +13,7 @@ from headrace.broker.catalog import Catalog
 from headrace.broker.errors import Full, Refused
 from headrace.broker.formats import NULL, Attempt, Envelope, encode
 from headrace.broker.journal import record_aside
-from headrace.broker.layout import NO_KEY, digest, lane_of, place_of
+from headrace.broker.layout import NO_KEY, REPEAT_WINDOW, digest, lane_of, place_of
 from headrace.broker.storage import QueueStorage
 from headrace.broker.stream import Outgoing, Stream, batches, expiring, once_by
 from headrace.broker.wire import frame
@@ -110,29 +110,29 @@ class Intake:
 
     async def _store_each_once(self, jobs: list[NewJob], ids: list[str], flow: str | None) -> list[bool]:
         """Says of each job whether it is a duplicate."""
+        window = self._catalog.queue_spec(self._storage.name).dedupe_window.total_seconds()
         markers = [job.id and f"{self._storage.names.ids}.{digest(job.id)}" for job in jobs]
         wanted = sorted({marker for marker in markers if marker})
         known = {stored.subject for stored in await self._storage.ids.latest(wanted)} if wanted else set()
         unmarked = [marker for marker in wanted if marker not in known]
-        duplicates = [True] * len(jobs)
+        # The server settles races between senders. It must not remember an id for longer than its marker.
+        period = time.time() // window if window < REPEAT_WINDOW else 0
         fresh: dict[Stream, dict[int, Outgoing]] = {}
-        for index, (job, marker, message) in enumerate(
-            zip(jobs, markers, self._messages(jobs, ids, flow), strict=True)
-        ):
+        for index, message in enumerate(self._messages(jobs, ids, flow)):
+            job, marker = jobs[index], markers[index]
             if marker in known:
                 continue
             if marker:
                 known.add(marker)
-            header = once_by(digest(token)) if (token := marker or job.token) else ""
-            fresh.setdefault(self._stream_for(job), {})[index] = message._replace(
-                headers=message.headers + header
-            )
+            if token := f"{marker}.{period}" if marker else job.token:
+                message = message._replace(headers=message.headers + once_by(digest(token)))
+            fresh.setdefault(self._stream_for(job), {})[index] = message
+        duplicates = [True] * len(jobs)
         for stream, messages in fresh.items():
             for index, repeated in zip(messages, await stream.append_all(messages.values()), strict=True):
                 duplicates[index] = repeated and bool(jobs[index].id)
-        # Last: if we die before this, the sender tries again and the server's own window knows the id.
-        lifetime = expiring(self._catalog.queue_spec(self._storage.name).dedupe_window.total_seconds())
-        await self._storage.ids.append_all(Outgoing(marker, b"", lifetime) for marker in unmarked)
+        # Last: if we die before this, the sender tries again and the server still knows the id.
+        await self._storage.ids.append_all(Outgoing(marker, b"", expiring(window)) for marker in unmarked)
         return duplicates
 
     def _stream_for(self, job: NewJob) -> Stream:

@@ -20,17 +20,26 @@ DELETES_PER_SWEEP = 128
 
 
 class Line:
-    """Finished jobs leave in one purge of all below the first unfinished one, which costs a single sync."""
+    """Finished jobs leave in one purge of all below the first unfinished one, which costs a single sync.
+
+    A job leaves `done` only when it is known to be out of the line. Otherwise it would run again.
+    """
 
     def __init__(self, storage: QueueStorage, lanes: Collection[str], done: Spans) -> None:
         self.position = 0  # of the last job read
         self.done = done  # finished, and still in the line
         self._storage = storage
         self._lanes = lanes
-        self._inherited = done  # from earlier terms, so perhaps of other lanes
+        self._inherited = done  # finished in earlier terms, so reading passes over them
+        self._unsure = done  # These may be of other lanes, which a purge of ours does not reach.
         self._pinned: int | None = None  # the first job of a lane that is not read
-        self._lingering = self._stood = 0  # the last finished job at the two latest looks
         self._looked_at = time.monotonic()
+        self._last_at_look = 0  # the last of `done` at that look
+        self._lingering = 0  # the same at the look before: jobs up to it have stood long enough
+
+    def adopt(self, seqs: list[int]) -> None:
+        """Takes note of jobs that an earlier term started, whose lanes may not be read any more."""
+        self._unsure |= Spans.of(seqs)
 
     async def read(self) -> AsyncGenerator[list[Stored], None]:
         """The unfinished jobs of the lanes, in order, for ever."""
@@ -76,7 +85,8 @@ class Line:
             self.done = self.done.since(clear)
         behind = self.done
         if time.monotonic() > self._looked_at + LINGER:
-            self._looked_at, self._lingering, self._stood = time.monotonic(), self._stood, self.done.last
+            self._looked_at = time.monotonic()
+            self._lingering, self._last_at_look = self._last_at_look, self.done.last
             await self._purge_lanes(floor)
         if stale := [seq for seq in islice(self.done, DELETES_PER_SWEEP) if seq <= self._lingering]:
             await asyncio.gather(*map(stream.delete, stale))
@@ -84,8 +94,7 @@ class Line:
         return self.done is not behind
 
     async def _purge_lanes(self, floor: int) -> None:
-        unsure = self._inherited.since(self.done.spans[0][0]) if self.done else Spans()
-        rest = self.done.since(floor) | unsure
+        rest = self.done.since(floor) | (self.done & self._unsure)
         if len(self.done) - len(rest) > DELETES_PER_SWEEP:
             for lane in self._lanes:
                 await self._storage.line.purge(f"{self._storage.names.line}.{lane}.*", below=floor)

@@ -13,7 +13,7 @@ from headrace.broker.catalog import Catalog
 from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_of, envelope_prefix
 from headrace.broker.layout import flow_of, place_of
 from headrace.broker.spans import Spans
-from headrace.broker.storage import QueueStorage, running_in
+from headrace.broker.storage import QueueStorage, running_in, tally
 from headrace.broker.stream import Stored
 
 
@@ -169,7 +169,7 @@ class Listing:
             return reason
         if not self.seats:
             return "no worker pod is running"
-        if spec.workers == 1 and self._parked:
+        if self._barred:
             return "an earlier job holds the queue until its restart or redrive"
         if sum(len(seat.running) for seat in self.seats) >= spec.workers:
             return "every worker is busy"
@@ -198,8 +198,8 @@ class Listing:
         return self.catalog.consumer_of(self.storage.name)
 
     @cached_property
-    def _parked(self) -> bool:
-        return any(self.state_of(seq) in (JobState.BLOCKED, JobState.DELAYED) for seq in self.notes)
+    def _barred(self) -> bool:
+        return self.catalog.is_barred(self.storage.name, tally(self.notes.values(), time.time()))
 
 
 def _parse(cursor: str | None) -> tuple[Shelf, int]:

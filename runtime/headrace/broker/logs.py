@@ -28,3 +28,5 @@ def setup(level: str = "INFO") -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=level, handlers=[handler], force=True)
+    # asyncio says this of nats-py whenever a TLS connection closes.
+    logging.getLogger("asyncio").addFilter(lambda record: "eof_received()" not in record.getMessage())

@@ -50,9 +50,12 @@ class Seat:
         After an outage it says no for a while, so that the others have time to renew as well.
         """
         now = time.monotonic()
+        self._age_renewals(now)
+        return revision < self._outlived and self.valid and now > self._steady_since + RENEWAL + 1
+
+    def _age_renewals(self, now: float) -> None:
         while self._renewals and self._renewals[0][0] <= now - LEASE:
             _, self._outlived = self._renewals.popleft()
-        return revision < self._outlived and self.valid and now > self._steady_since + RENEWAL + 1
 
     async def keep(self) -> None:
         while True:
@@ -99,7 +102,7 @@ class Seat:
             self._steady_since = now
         self._sent_at, self._report, self.valid_until = sent_at, report, sent_at + LEASE - MARGIN
         self._renewals.append((now, self._revision))
-        self.has_outlived(0)
+        self._age_renewals(now)
 
     async def leave(self) -> None:
         self.valid_until = 0.0

@@ -1,6 +1,6 @@
 """A set of sequence numbers, held as spans because jobs mostly finish next to each other."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
@@ -33,6 +33,15 @@ class Spans:
             else:
                 merged.append((first, last))
         return Spans(merged)
+
+    def __and__(self, other: "Spans") -> "Spans":
+        common: list[Span] = []
+        for first, last in self.spans:
+            at = bisect_left(other.spans, first, key=itemgetter(1))
+            while at < len(other.spans) and other.spans[at][0] <= last:
+                common.append((max(first, other.spans[at][0]), min(last, other.spans[at][1])))
+                at += 1
+        return Spans(common)
 
     @classmethod
     def of(cls, seqs: Iterable[int]) -> "Spans":

@@ -55,7 +55,7 @@ class QueueStorage:
 
     async def ensure(self, spec: QueueSpec, replicas: int) -> None:
         names = self.names
-        window = nanoseconds(max(0.1, min(REPEAT_WINDOW, spec.dedupe_window.total_seconds())))
+        window = nanoseconds(REPEAT_WINDOW)
         await self.timers.ensure(
             stream_config(
                 names.timers,
@@ -132,11 +132,14 @@ def count_waiting(line: Extent, ledger: Ledger, seats: list[SeatReport]) -> int:
 
 
 def tally(notes: Iterable[Note], now: float) -> Parked:
-    parked = Parked()
+    parked, flows = Parked(), set()
     for note in notes:
         parked.kept += note.kept is not None
         parked.blocked += note.blocked
         if note.due_at > now:
             parked.retrying += 1
             parked.next_due_at = min(note.due_at, parked.next_due_at or note.due_at)
+        if note.flow and (note.blocked or note.due_at > now):
+            flows.add(note.flow)
+    parked.flows = sorted(flows)
     return parked

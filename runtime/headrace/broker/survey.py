@@ -159,7 +159,7 @@ class _Look:
             return False
         if parked.next_due_at and parked.next_due_at <= time.time():
             return True
-        if spec.workers == 1 and (parked.retrying or parked.blocked):
+        if self.catalog.is_barred(self.storage.name, parked):
             return False
         return work or parked.kept > parked.retrying + parked.blocked
 

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
+from typing import Any
 
 import uvloop
 
@@ -18,7 +20,15 @@ from headrace.worker.settings import Settings
 log = logging.getLogger("headrace.worker")
 
 
+def _die_of_callback(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A callback that raised may have left the dispatcher stuck, and a restart loses nothing."""
+    loop.default_exception_handler(context)
+    if "handle" in context:
+        os._exit(1)
+
+
 async def main(settings: Settings) -> None:
+    asyncio.get_running_loop().set_exception_handler(_die_of_callback)
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)

@@ -14,6 +14,7 @@ from headrace.broker.storage import QueueStorage, tally
 from headrace.broker.stream import Stored
 from headrace.spec.runs import Outcome
 
+NOTED_ERROR = 1000  # characters; the journal has all of it
 LEAVING = (Fate.DONE, Fate.REQUEUE, Fate.DEAD)
 
 
@@ -41,6 +42,9 @@ class Books:
             ledger, revision
         )  # From now on an earlier dispatcher cannot save.
         return cls(storage, epoch, ledger, revision, await storage.notes())
+
+    async def job(self, seq: int) -> Stored | None:
+        return await self._storage.job(seq, self.notes)
 
     def count(self, attempt: Attempt) -> None:
         ledger, flow, outcome = self.ledger, attempt.flow or "", attempt.outcome
@@ -75,9 +79,8 @@ class Books:
         else:
             assert attempt.failure
             number = attempt.number + (fate is Fate.RETRY)
-            self.notes[seq] = Note(
-                number, attempt.deaths, attempt.due_at, fate is Fate.BLOCK, attempt.failure.text, kept
-            )
+            error, blocked = attempt.failure.text[:NOTED_ERROR], fate is Fate.BLOCK
+            self.notes[seq] = Note(number, attempt.deaths, attempt.due_at, blocked, error, kept, attempt.flow)
         if note or fate not in LEAVING:
             self._changed.add(seq)
 

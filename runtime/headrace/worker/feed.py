@@ -6,19 +6,20 @@ from itertools import islice
 
 from headrace.broker.line import Line
 from headrace.broker.stream import Stored
+from headrace.worker.books import Books
 from headrace.worker.dispatch import Dispatch
 from headrace.worker.scheduler import Group, Scheduler
 
 MOST_SPANS = 40_000  # of finished jobs still in the line; past it the ledger would grow too large
-REFILL_JOBS = 64
 REFILLS_AT_ONCE = 16
 
 
 class Feed:
-    def __init__(self, line: Line, scheduler: Scheduler, dispatch: Dispatch) -> None:
+    def __init__(self, line: Line, scheduler: Scheduler, dispatch: Dispatch, books: Books) -> None:
         self._line = line
         self._scheduler = scheduler
         self._dispatch = dispatch
+        self._books = books
         self._given = scheduler.known()  # ahead of the line: jobs that were running, or kept in notes
 
     async def read(self) -> None:
@@ -33,16 +34,20 @@ class Feed:
                     await dispatch.next_pass()
 
     async def refill(self) -> None:
-        """Reads again the jobs that were passed over while they waited behind their keys."""
+        """Reads again the jobs that were let go while they waited behind their keys or for a restart."""
         while True:
             await self._dispatch.next_pass()
-            await asyncio.gather(
-                *map(self._refill, list(islice(self._scheduler.running_low, REFILLS_AT_ONCE)))
-            )
+            groups = list(islice(self._scheduler.running_low, REFILLS_AT_ONCE))
+            await asyncio.gather(*map(self._refill, groups))
+            await asyncio.gather(*map(self._fetch, self._scheduler.to_fetch(REFILLS_AT_ONCE)))
+
+    async def _fetch(self, seq: int) -> None:
+        self._scheduler.fetched(seq, await self._books.job(seq))
+        self._dispatch.poke()
 
     async def _refill(self, group: Group) -> None:
         (_, key), spill = group, self._scheduler.spills[group]
-        size = REFILL_JOBS + self._scheduler.batch
+        size = self._scheduler.refill_size(group)
         jobs, resume_at = await self._line.read_again(key, spill.first, spill.last, size)
         self._scheduler.refill(group, self._new(jobs), resume_at)
         self._dispatch.poke()

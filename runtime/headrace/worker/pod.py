@@ -34,7 +34,7 @@ async def work(store: Store, settings: Settings, stopping: asyncio.Event) -> Non
     secrets = Secrets(settings.secrets_dir)
     flows, host = Flows(store.catalog, settings.queue, secrets), PodHost(store, secrets, settings.roots)
     try:
-        while not stopping.is_set():
+        while not stopping.is_set() and not store.storage.link.nats.is_closed:
             try:
                 epoch = await store.storage.queue(settings.queue).epoch()
                 await Sitting(store, settings, epoch, flows, host).sit(stopping)
@@ -95,6 +95,8 @@ class Sitting:
     async def _tidy(self) -> None:
         while True:
             await asyncio.sleep(1)
+            if self._storage.link.nats.is_closed:  # As after a refused login: nats-py does not try again.
+                raise Unavailable("NATS closed the connection")
             self._refresh()
             await self._flows.close_retired()
 

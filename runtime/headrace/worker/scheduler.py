@@ -16,6 +16,8 @@ MIB = 1024 * 1024
 WINDOW, WINDOW_BYTES = 1000, 8 * MIB  # read ahead as a matter of course
 SPILL, SPILL_BYTES = 10_000, 24 * MIB  # past this, jobs that wait behind their key stay in the line
 MOST, MOST_BYTES = 100_000, 48 * MIB  # past this, nothing more is read
+PARKED_BYTES = 8 * MIB  # past this, a job that waits for its restart is read again when due
+REFILL = 64
 SUSPECT = 2  # deaths after which a job runs alone, so that its neighbours are not blamed
 
 Group = tuple[str, str]  # jobs that run one at a time: a flow, and a key's digest or `*` for all its jobs
@@ -42,6 +44,7 @@ class Spill:
 
     first: int
     last: int
+    largest: int  # bytes of its largest job
 
 
 class Scheduler:
@@ -58,15 +61,18 @@ class Scheduler:
         self._unkeyed: dict[str, Lane] = {}  # by subject
         self._groups: dict[Group, deque[Slot]] = {}
         self._ready: list[int] = []  # a heap, as are the next two
-        self._pool: list[int] = self._ready if serial else []  # ready to go into a batch
+        # Ready to go into a batch. A serial queue has one order for all jobs, so there it is the same heap.
+        self._pool: list[int] = self._ready if serial else []
         self._timers: list[tuple[float, int]] = []
         self._parked: set[int] = set()
-        self._waiting = self._bytes = self._batchable = 0
+        self._unfetched: list[int] = []
+        self._waiting = self._bytes = self._batchable = 0  # of the jobs that are neither taken nor parked
+        self._parked_bytes = 0
 
     def wants_more(self, starved: bool) -> bool:
         """Whether to read on. `starved` says that a worker is free and nothing can start."""
         if starved and not self._serial:
-            return self._waiting < MOST and self._bytes < MOST_BYTES
+            return self._waiting + len(self._parked) < MOST and self._bytes < MOST_BYTES
         return self._waiting < WINDOW + self.batch and self._bytes < WINDOW_BYTES
 
     def add(self, job: Stored) -> None:
@@ -74,10 +80,10 @@ class Scheduler:
         slot = self._slot_for(job)
         if group := slot.group:
             if spill := self.spills.get(group):
-                spill.last = job.seq
+                spill.last, spill.largest = job.seq, max(spill.largest, len(job.body))
                 return
             if group in self._groups and (self._waiting >= SPILL + self.batch or self._bytes >= SPILL_BYTES):
-                self.spills[group] = Spill(job.seq, job.seq)
+                self.spills[group] = Spill(job.seq, job.seq, len(job.body))
                 return
         self._hold(slot)
 
@@ -90,8 +96,29 @@ class Scheduler:
         spill.first = resume_at
         if spill.first > spill.last:
             del self.spills[group]
-        if group not in self.spills or len(self._groups.get(group, ())) > self.batch + 8:
+        if not self._runs_low(group):
             self.running_low.discard(group)
+
+    def refill_size(self, group: Group) -> int:
+        """How many jobs to read again: the spilled groups share the memory."""
+        share = SPILL_BYTES // len(self.spills) // max(1, self.spills[group].largest)
+        return max(1, min(REFILL + self.batch, share))
+
+    def _runs_low(self, group: Group) -> bool:
+        return group in self.spills and len(self._groups.get(group, ())) <= self.refill_size(group) // 2
+
+    def to_fetch(self, most: int) -> list[int]:
+        """Jobs that are due, but whose messages were let go while they waited."""
+        return self._unfetched[:most] if self._bytes < MOST_BYTES else []
+
+    def fetched(self, seq: int, job: Stored | None) -> None:
+        self._unfetched.remove(seq)
+        if job:
+            self._slots[seq].job = job
+            self._resume(self._slots[seq])
+        else:
+            self._parked.remove(seq)
+            self.finish(seq)
 
     def adopt(self, jobs: list[Stored]) -> None:
         """Takes in jobs that are running already, before any other is added."""
@@ -113,13 +140,11 @@ class Scheduler:
 
     def take(self, now: float) -> Run | None:
         while self._timers and self._timers[0][0] <= now:
-            _, seq = heappop(self._timers)
-            self._parked.remove(seq)
-            self._make_ready(self._slots[seq])
+            self._unpark(self._slots[heappop(self._timers)[1]])
         heap = self._ready
         if self.batch:
             heap = self._choose_heap(now)
-        if not heap or (self._serial and self._parked and min(self._parked) < heap[0]):
+        if not heap or (self._parked and heap[0] > self._barrier()):
             return None
         first = self._slots[heappop(heap)]
         self._mark_taken(first)
@@ -135,7 +160,11 @@ class Scheduler:
     def next_time(self) -> float:
         """When time alone may let a job start."""
         due = self._timers[0][0] if self._timers else math.inf
-        if self._pool and (first := self._slots[self._pool[0]]).lane.batch:
+        if (
+            self._pool
+            and self._pool[0] < self._barrier()
+            and (first := self._slots[self._pool[0]]).lane.batch
+        ):
             return min(due, _ripe_at(first))
         return due
 
@@ -150,7 +179,7 @@ class Scheduler:
                 del self._groups[group]
             elif was_first and not members[0].taken:
                 self._admit(members[0])
-            if group in self.spills and len(members) <= self.batch + 8:
+            if self.spills and self._runs_low(group):
                 self.running_low.add(group)
 
     def finish(self, seq: int) -> None:
@@ -195,12 +224,35 @@ class Scheduler:
 
     def _admit(self, slot: Slot) -> None:
         """The job is first of its group."""
-        seq = slot.job.seq
-        if (note := self._notes.get(seq)) and (note.blocked or note.due_at):
-            self._parked.add(seq)
-            heappush(self._timers, (math.inf if note.blocked else note.due_at, seq))
+        if (note := self._notes.get(slot.job.seq)) and (note.blocked or note.due_at):
+            self._park(slot, math.inf if note.blocked else note.due_at)
         else:
             self._make_ready(slot)
+
+    def _park(self, slot: Slot, until: float) -> None:
+        job = slot.job
+        self._count(slot, -1)
+        self._parked.add(job.seq)
+        heappush(self._timers, (until, job.seq))
+        if self._parked_bytes + len(job.body) > PARKED_BYTES:
+            slot.job = Stored(job.seq, job.subject, b"")
+        self._parked_bytes += len(slot.job.body)
+
+    def _unpark(self, slot: Slot) -> None:
+        self._parked_bytes -= len(slot.job.body)
+        if slot.job.body:
+            self._resume(slot)
+        else:
+            self._unfetched.append(slot.job.seq)
+
+    def _resume(self, slot: Slot) -> None:
+        self._parked.remove(slot.job.seq)
+        self._count(slot, 1)
+        self._make_ready(slot)
+
+    def _barrier(self) -> float:
+        """On a serial queue, no job may pass one that is parked."""
+        return min(self._parked) if self._serial and self._parked else math.inf
 
     def _make_ready(self, slot: Slot) -> None:
         heappush(self._pool if slot.lane.batch else self._ready, slot.job.seq)
@@ -227,7 +279,7 @@ class Scheduler:
     def _fill(self, run: Run, first: Slot, heap: list[int], now: float) -> None:
         """Adds to a batch the oldest jobs in the same state as its first, keeping each key's order."""
         state, size = self._state(first, now), len(first.job.body)
-        barrier = min(self._parked) if self._serial and self._parked else math.inf
+        barrier = self._barrier()
         followers = self._followers(first)
         while len(run.jobs) < self.batch:
             slot = (

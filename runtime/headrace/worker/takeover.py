@@ -93,7 +93,7 @@ class Takeover:
         if note and (note.blocked or note.attempt > run.attempt or note.deaths > run.deaths):
             return False
         elsewhere = any(other.seqs[0] == run.seqs[0] for runs in self.running.values() for other in runs)
-        return not elsewhere and await self.storage.job(run.seqs[0], books.notes) is not None
+        return not elsewhere and await books.job(run.seqs[0]) is not None
 
 
 async def sync(storage: QueueStorage, seat: str, term: int) -> list[Running]:

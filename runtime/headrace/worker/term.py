@@ -43,7 +43,7 @@ class Term:
     async def serve(self, journal: Tail) -> None:
         office = self._office
         await self._adopt()
-        feed = Feed(self._line, self._scheduler, self._dispatch)
+        feed = Feed(self._line, self._scheduler, self._dispatch, self._books)
         office.catalog.listeners.append(self._review)
         try:
             self._review()
@@ -63,8 +63,9 @@ class Term:
         notes = self._books.notes
         for seat, runs in self._running.items():
             for run in runs:
-                jobs = await asyncio.gather(*(self._storage.job(seq, notes) for seq in run.seqs))
+                jobs = await asyncio.gather(*map(self._books.job, run.seqs))
                 self._scheduler.adopt([job for job in jobs if job])
+                self._line.adopt(run.seqs)
                 self._crew.give(self._crew.members[seat], run.seqs, alone=run.deaths >= SUSPECT)
         self._scheduler.restore([note.kept for _, note in sorted(notes.items()) if note.kept])
 

@@ -24,6 +24,7 @@ class Work:
     batched: list[str] | None = None  # the ids of a batch's jobs
     result: Result | None = None  # set from the start if the engine is not to run
     counts: list[StepCount] = field(default_factory=list)
+    readable: bool = True
     sending: bool = False  # The engine is done, so it is too late to cancel.
 
     def attempt(self, outcome: Outcome, fate: Fate, failure: Failure | None = None) -> Attempt:
@@ -57,6 +58,7 @@ def unpack(run: Run, flow: Loaded) -> Work:
     except ValueError as error:
         summary = "the job is not stored in a format that this worker reads"
         work = Work(run, flow, _job(run, flow, Envelope(envelope_of(run.jobs[0]).id, 0, NULL)), time.time())
+        work.readable = False
         work.result = Result(Failure(FailureKind.PERMANENT, f"{summary}: {error}", summary), [])
     if run.deaths >= MOST_DEATHS:
         reason = f"its worker died under it {MOST_DEATHS} times; it may need more memory than the pod has"

@@ -73,6 +73,8 @@ class Workshop:
         return None
 
     def _after(self, failure: Failure, work: Work) -> Attempt:
+        if not work.readable:
+            return work.attempt(Outcome.FAILED, Fate.DEAD, failure)
         run, job, spec = work.run, work.job, work.flow.spec
         places = [place_of(stored.subject) for stored in run.jobs]
         deaths = run.deaths + (failure.kind is FailureKind.LOST)
