@@ -45,6 +45,11 @@ def evaluate(source, message=MESSAGE):
             "[2.68,-3.0,19.9,1300]",
         ),
         ("[sum([1, 2.5, message.net]), sum([])]", "[23.40,0]"),
+        ("[decimal('\u221215,25', ','), decimal('\u22121.5')]", "[-15.25,-1.5]"),
+        ("parseTime(' 2027-01-31 10:00:00 ', '%F %T')", '"2027-01-31T10:00:00Z"'),
+        ("parseTime('3.1.2027', '%e.%-m.%Y')", '"2027-01-03T00:00:00Z"'),
+        ("parseTime('86400', '%s', 'Asia/Tokyo')", '"1970-01-02T00:00:00Z"'),
+        ("parseTime('2027-01-31 10:00 GMT', '%F %R %Z', 'Asia/Tokyo')", '"2027-01-31T10:00:00Z"'),
         ("upper('straße') + 'É'.lower()", '"STRASSEé"'),
         (r"regexReplace('31.01.', r'(\d+)\.(?P<m>\d+)\.', r'${m}/\1/$1 $$')", '"01/31/31 $"'),
         ("sha256('abc').substring(0, 8)", '"ba7816bf"'),
@@ -238,3 +243,15 @@ def test_any_expression_gives_json_or_one_of_two_errors(source):
     except EvaluationError as error:
         assert str(error) == str(errors[0])
         assert not re.search("not defined'|object|operand|Error", str(error))
+
+
+@pytest.mark.parametrize("layout", ["yyyy-MM-dd", "%Y-%Q", "%Y %"])
+@pytest.mark.parametrize("function", ["formatTime", "parseTime"])
+def test_a_format_that_is_not_strftime_is_refused_before_any_message(function, layout):
+    with pytest.raises(CompileError, match="not a strftime format"):
+        Expression(f"{function}(message, '{layout}')")
+
+
+def test_the_name_of_a_zone_is_never_ignored():
+    with pytest.raises(EvaluationError, match="only UTC and GMT"):
+        evaluate("parseTime(message, '%R %Z')", "10:00 JST")

@@ -252,3 +252,8 @@ async def test_the_code_dies_with_its_worker(action, tmp_path, pytestconfig):
         finally:
             worker.kill()
     await eventually(lambda: not is_running(child), "the child to die")
+
+
+async def test_an_error_of_loading_points_at_no_file_of_ours():
+    ran = await run_flow([{"name": "it", "python": {"function": "json:nothing"}}])
+    assert ran.failure.text.endswith("has no attribute 'nothing'")

@@ -31,6 +31,8 @@ OURS = re.compile(r"^kind: (Queue|Flow)$", re.MULTILINE)
         (FLOW + "  parameters: {a: {{message.id}}}\n", 7, "needs quotes"),
         (FLOW + "  parameters: {a: .inf}\n", 7, "JSON"),
         (FLOW + "  parameters: {a: *.csv}\n", 7, "quotes"),
+        (FLOW + r'  parameters: {a: "\ud83d"}', 7, "half of a character"),
+        (FLOW + r'  parameters: {a: "\U99999999"}', 1, "names no character"),
         (FLOW + "\tactive: true\n", 7, "not valid YAML"),
         (f"{FLOW}---\n{QUEUE}spec:\n  workers: '2'\n", 12, "Queue q: spec.workers: must be a whole number"),
         (QUEUE.replace("v1alpha1", "v1"), 1, "headrace.dev/v1alpha1"),
@@ -46,6 +48,11 @@ OURS = re.compile(r"^kind: (Queue|Flow)$", re.MULTILINE)
 def test_an_error_has_its_file_line_and_cause(text, line, words):
     [error] = parse(text, "a.yaml").errors
     assert (error.file, error.line, words in error.text) == ("a.yaml", line, True), error
+
+
+def test_a_character_that_json_writes_as_two_escapes_is_one():
+    [flow] = parse(FLOW + r'  parameters: {"\ud83d\ude00": "\ud83d\ude00"}', "a.yaml").flows
+    assert flow.spec.parameters == {"\U0001f600": "\U0001f600"}
 
 
 def test_a_parameter_that_loses_its_point_is_warned_of():

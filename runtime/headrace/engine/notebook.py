@@ -27,7 +27,7 @@ class Notebook:
     def __init__(self, sample: Sample | None) -> None:
         self.details: Details = {}
         self._sample = sample
-        self._spent: Counter[str] = Counter()  # bytes, by heading or for a sample by "step/"
+        self._spent: Counter[tuple[str, str]] = Counter()  # bytes
         self._full: set[tuple[str, str]] = set()
         size = sample.size if sample else 0
         self._most = {
@@ -50,9 +50,9 @@ class Notebook:
         entry = redact(_plain(entry), secrets)  # Before cutting, which could leave half a secret.
         sample = None if heading == "badMessages" else self._sample
         if sample:
-            account, budget = f"{step}/", sample.bytes_per_step
+            account, budget = ("step", step), sample.bytes_per_step
         else:
-            account, budget = heading, _BUDGETS[heading]
+            account, budget = ("heading", heading), _BUDGETS[heading]
             entry = (
                 {key: _cut(part) for key, part in entry.items()} if isinstance(entry, dict) else _cut(entry)
             )

@@ -15,7 +15,7 @@ MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # in one document, with its aliases written out
 
 
-class YamlError(ValueError):
+class YamlError(Exception):
     """Text that cannot be read at all."""
 
     def __init__(self, text: str, line: int) -> None:
@@ -43,6 +43,8 @@ def read_documents(text: str, file: str) -> list[Document]:
         documents = [
             _Reader(stream, file).read() for event in stream if isinstance(event, events.DocumentStartEvent)
         ]
+    except (OverflowError, ValueError):  # The parser calls chr() on an escape unchecked.
+        raise YamlError("not valid YAML: an escape names no character", 1) from None
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         raise YamlError(f"not valid YAML: {problem or error}", mark.line + 1 if mark else 1) from None
@@ -95,7 +97,7 @@ class _Reader:
 
     def _scalar(self, event: Any, path: Path) -> Any:
         if _is_text(event):
-            return event.value
+            return _text(event)
         value = _resolve(event)
         if surprises(event.value, value):
             self._document.warnings.append(Problem(path, _misread(event.value, value)))
@@ -114,7 +116,8 @@ class _Reader:
             line = event.start_mark.line + 1
             if not isinstance(event, events.ScalarEvent):
                 raise YamlError("a key must be text; a template that starts with {{ needs quotes", line)
-            key, place = event.value, (*path, event.value)
+            key = _text(event)
+            place = (*path, key)
             self._document.lines[place] = line
             value = self._value(next(self._stream), place)
             if key == "<<" and not _is_text(event):
@@ -131,6 +134,14 @@ class _Reader:
 
 def _is_text(event: Any) -> bool:
     return str(event.tag).endswith(":str") if event.tag else bool(event.style)
+
+
+def _text(event: Any) -> str:
+    """JSON writes a character such as an emoji as two escapes, which the parser leaves apart."""
+    try:
+        return str(event.value).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        raise YamlError("a \\u escape is only half of a character", event.start_mark.line + 1) from None
 
 
 def _resolve(event: Any) -> Any:

@@ -34,6 +34,7 @@ _BOOLS = {
     **dict.fromkeys(["1", "t", "T", "true", "True", "TRUE"], True),
     **dict.fromkeys(["0", "f", "F", "false", "False", "FALSE"], False),
 }
+_MINUS_SIGN = "\u2212"  # as some locales write negative numbers
 _PLAIN_NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?\s*")
 
 declare("dyn", lambda value: value, [Any], Any, flat=True)
@@ -104,9 +105,9 @@ def _not_a_number(digits: str) -> EvaluationError:
 
 @define("decimal")
 def _decimal_of_text(digits: str) -> Decimal:
-    if not _PLAIN_NUMBER.fullmatch(digits):
+    if not (found := _PLAIN_NUMBER.fullmatch(digits.replace(_MINUS_SIGN, "-"))):
         raise _not_a_number(digits)
-    return Decimal(digits)
+    return Decimal(found[0])
 
 
 @cache
@@ -126,7 +127,7 @@ DecimalMark = Annotated[str, _written_number]
 
 @define("decimal")
 def _decimal_with_mark(digits: str, mark: DecimalMark) -> Decimal:
-    found = _written_number(mark).fullmatch(digits.strip())
+    found = _written_number(mark).fullmatch(digits.strip().replace(_MINUS_SIGN, "-"))
     if not found:
         raise _unreadable(digits, f"a number with the decimal mark {mark!r}")
     return Decimal(found[0].replace(found["gap"] or " ", "").replace(",", "."))

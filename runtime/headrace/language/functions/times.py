@@ -18,6 +18,11 @@ _ISO_TIME = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d+))?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?", re.I
 )
 _OFFSET = re.compile(r"([+-]?)([01]\d|2[0-3]):([0-5]\d)")
+_DIRECTIVE = re.compile(r"%[-_0^#]?(.?)", re.S)
+_DIRECTIVES = frozenset("aAbBcCdDeFfgGhHIjklmMnpPrRsStTuUVwWxXyYzZ%")
+# What strftime knows and Python's strptime does not, in terms that it does.
+_SHORTHANDS = {"F": "Y-%m-%d", "T": "H:%M:%S", "D": "m/%d/%y", "R": "H:%M", "r": "I:%M:%S %p"}
+_SHORTHANDS |= {"e": "d", "k": "H", "l": "I", "h": "b", "P": "p"}
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND}
 _UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
 _AMOUNT = re.compile(rf"(\d{{1,20}}(?:\.\d*)?|\.\d+)({'|'.join(_UNITS)})")
@@ -39,7 +44,17 @@ def _zone(name: str) -> tzinfo:
         ) from None
 
 
+@lru_cache(maxsize=128)
+def _directives(layout: str) -> frozenset[str]:
+    """strftime would copy `yyyy-MM-dd` or `%Q` into its result, and report nothing."""
+    found = frozenset(_DIRECTIVE.findall(layout))
+    if not found or found - _DIRECTIVES:
+        raise EvaluationError(f"{brief(layout)} is not a strftime format (write it as %Y-%m-%d %H:%M:%S)")
+    return found
+
+
 Zone = Annotated[str, _zone]
+Layout = Annotated[str, _directives]
 
 declare("now", lambda: Timestamp(time.time_ns() // 1000 * 1000), [], Timestamp)
 declare("timestamp", lambda moment: Timestamp(nanos(moment)), [Time], Timestamp)
@@ -69,9 +84,17 @@ def _duration(text: str) -> Duration:
 
 @define("parseTime")
 @lru_cache(maxsize=1024)  # strptime is slow, and a column of dates repeats itself.
-def _parse_time(text: str, layout: str, zone: Zone = "UTC") -> Timestamp:
+def _parse_time(text: str, layout: Layout, zone: Zone = "UTC") -> Timestamp:
+    directives = _directives(layout)
+    if "Z" in directives and "z" not in directives:  # strptime would take the machine's zone, and ignore it.
+        if not re.search("UTC|GMT", text, re.I):
+            raise EvaluationError(f"%Z reads only UTC and GMT, and {brief(text)} has neither (give the zone)")
+        zone = "UTC"
+    spelled_out = _DIRECTIVE.sub(lambda found: f"%{_SHORTHANDS.get(found[1], found[1])}", layout)
     try:
-        moment = datetime.strptime(text, layout)
+        if layout == "%s":
+            return Timestamp(int(text) * SECOND)
+        moment = datetime.strptime(text.strip(), spelled_out.strip())
     except (ValueError, re.error):
         raise EvaluationError(f"{brief(text)} is not a time in the format {brief(layout)}") from None
     return Timestamp(nanos(moment if moment.tzinfo else moment.replace(tzinfo=_zone(zone))))
@@ -82,9 +105,9 @@ def _local(moment: Time, zone: str) -> datetime:
 
 
 @define("formatTime")
-def _format_time(moment: Time | str, layout: str, zone: Zone = "UTC") -> str:
+def _format_time(moment: Time | str, layout: Layout, zone: Zone = "UTC") -> str:
     exact = _timestamp(moment) if isinstance(moment, str) else moment
-    if "%s" in layout:  # The C library would count these seconds in the machine's zone.
+    if "s" in _directives(layout):  # The C library would count these seconds in the machine's zone.
         layout = "%%".join(part.replace("%s", str(nanos(exact) // SECOND)) for part in layout.split("%%"))
     return _local(exact, zone).strftime(layout)
 

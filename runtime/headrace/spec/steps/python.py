@@ -26,7 +26,8 @@ class RunPython(Retrying):
         try:
             names = ("run",) if source is None else compile(source, "source", "exec").co_names
         except SyntaxError as error:
-            raise ValueError(f"{error.msg}, at line {error.lineno} of the source") from None
+            place = f", at line {error.lineno} of the source" if error.lineno else ""
+            raise ValueError(error.msg + place) from None
         except (RecursionError, MemoryError):
             raise ValueError("the source is nested too deeply") from None
         if "run" not in names:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
 from traceback import extract_tb
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
@@ -17,6 +18,7 @@ SOURCE = "<source>"  # the file name of code from a manifest
 _MAX_OUTPUTS, _MAX_BYTES, _MAX_LOGS = 1000, 4 * 2**20, 100  # of one part
 _LINGER = 0.1  # seconds for which an output waits for others to share its part
 _ENDED: Any = object()
+_OURS = (str(Path(__file__).parent), "<frozen ")  # files whose lines say nothing to the code's author
 # Whatever the message, these would happen again.
 _FATAL = (OSError, ImportError, NameError, SyntaxError, MemoryError, SystemExit, KeyboardInterrupt)
 
@@ -65,7 +67,9 @@ def describe(error: BaseException) -> str:
         return str(error)
     frames = extract_tb(error.__traceback__)
     written = [f"line {frame.lineno} of the source" for frame in frames if frame.filename == SOURCE]
-    others = [f"{frame.filename}, line {frame.lineno}" for frame in frames[1:] if frame.filename != __file__]
+    others = [
+        f"{frame.filename}, line {frame.lineno}" for frame in frames if not frame.filename.startswith(_OURS)
+    ]
     places = written or others
     return f"{type(error).__name__}: {error}" + (f" ({places[-1]})" if places else "")
 
