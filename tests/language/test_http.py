@@ -225,6 +225,8 @@ async def test_headers_never_follow_a_redirect_to_another_origin(site, start_sit
 async def test_redirects_that_would_lose_the_body_or_never_end_fail(site):
     site.on("/moved", redirect(301, "/new"))
     site.on("/loop", *[redirect(307, "/loop") for _ in range(20)])
+    site.on("/guarded", redirect(302, "/login"))
+    assert "HTTP 302" in (await run_flow(http(url=f"{site.url}/guarded"))).failure.text
     assert "HTTP 301" in (await run_flow(http(url=f"{site.url}/moved"))).failure.text
     assert "more than 10 times" in (await run_flow(http(url=f"{site.url}/loop"))).failure.text
 

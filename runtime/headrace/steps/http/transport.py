@@ -17,6 +17,7 @@ MAX_REDIRECTS = 10
 # Shorter than most servers keep an idle connection: a POST on one that is closing could not be repeated.
 _KEEP_ALIVE = 4
 _URL_CHARACTERS = "%/?:@!$&'()*+,;="
+_REDIRECTS = (301, 302, 303, 307, 308)
 
 
 @dataclass(slots=True)
@@ -137,10 +138,10 @@ def _cause(error: Exception) -> tuple[str, object]:
 
 def _redirected(request: Request, reply: Reply) -> Request | None:
     status, location = reply.head.status, reply.head.headers.get("Location")
-    # Following 301 would turn a POST into a GET, and report success for a body that nobody took.
-    if status not in (301, 302, 303, 307, 308) or not location or (status, request.method) == (301, "POST"):
+    # After 301 or 302 a POST would become a GET, perhaps of a login page, and pass though nobody took it.
+    if not location or status not in ((303, 307, 308) if request.method == "POST" else _REDIRECTS):
         return None
     moved = request.moved(parse_url(location, request.url).with_user(None))
-    if (status == 303 and request.method != "HEAD") or (status, request.method) == (302, "POST"):
+    if status == 303 and request.method != "HEAD":
         return replace(moved, method="GET", body=None)
     return moved
