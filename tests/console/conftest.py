@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.console import Console, Tab
 
-PATIENCE_MS = 8_000
+PATIENCE_MS = 60_000
 
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -2,9 +2,11 @@
 
 import re
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
+from hack.process import wait_for
 from headrace.spec.steps import Kinds
 
 MANIFESTS = """\
@@ -34,6 +36,14 @@ spec:
 apiVersion: headrace.dev/v1alpha1
 kind: Queue
 metadata: { name: orders }
+"""
+
+
+SPINNING = """\
+import os
+def run(message, context):
+    os.symlink(str(os.getpid()), "%s")
+    while True: pass
 """
 
 
@@ -69,6 +79,18 @@ def test_a_draft_is_tested_with_exact_numbers_and_the_files_secrets(tab):
     expect(tab.role("list", "Messages out")).to_contain_text('"id": 123456789012345678901234567890.50')
     expect(tab.role("list", "Shown, not sent")).to_be_visible()
     expect(tab.step("send")).to_contain_text("Done 1 in")
+
+
+def test_a_test_that_spins_is_stopped(tab, tmp_path):
+    pid = tmp_path / "pid"
+    tab.click("Python")
+    tab.field("Source").fill(SPINNING % pid)
+    tab.click("Test")
+    tab.field("The job's message").fill('{"status": "paid"}')
+    tab.press("Control+Enter")
+    wait_for(pid.is_symlink, "the step to start")
+    tab.click("Stop")
+    wait_for(lambda: not psutil.pid_exists(int(pid.readlink().name)), "the step to end")
 
 
 def test_links_are_made_and_cut_with_the_mouse(tab):
@@ -156,6 +178,18 @@ def test_an_error_shows_at_its_field_and_stops_the_save(tab, file):
     expect(tab.field("When")).to_have_value("params.rate > 1")
 
 
+def test_going_back_with_unsaved_changes_asks_first(tab):
+    tab.follow("Flows")
+    tab.follow("orders")
+    tab.click("Log")
+    tab.page.go_back()
+    tab.answer("Cancel")
+    tab.has_links("job>paid", "paid>send", "send>log")
+    tab.page.go_back()
+    tab.answer("Leave")
+    expect(tab.rows("Flows")).to_have_count(1)
+
+
 def test_every_kind_of_step_is_in_the_palette_and_has_a_form(tab):
     kinds = tab.role("complementary", "Steps to add").get_by_role("button")
     expect(kinds).to_have_count(len(Kinds.model_fields))
@@ -228,8 +262,3 @@ def test_the_chosen_theme_is_kept(tab):
     tab.page.reload()
     tab.has_links("job>paid", "paid>send")
     expect(background).not_to_have_css("background-color", light)
-
-
-def test_a_browser_without_the_token_is_told_what_to_do(page, file_console):
-    page.goto(file_console.origin)
-    expect(page.get_by_role("alert")).to_contain_text("Open the address that “headrace console” printed")

@@ -27,6 +27,10 @@ spec:
 """
 
 
+def flow_of(steps: str) -> str:
+    return (FLOW % "orders").partition("  steps:")[0] + f"  steps: {steps}"
+
+
 def edit_condition(tab: Tab, condition: str) -> None:
     tab.step("paid").dblclick()
     tab.field("When").fill(condition)
@@ -75,9 +79,9 @@ def test_a_flow_is_drawn_tested_saved_started_and_found_in_the_journal(tab, name
 
 def test_steps_move_on_the_canvas_while_a_run_lasts(tab, namespace):
     steps = "[{name: rows, values: {items: [1, 2, 3]}}, {name: hold, wait: {duration: 30m}}]"
-    namespace.apply(QUEUE % 1 + "---" + (FLOW % "slow").partition("  steps:")[0] + f"  steps: {steps}")
-    namespace.wait_ready("flow", "slow")
-    tab.open("flows/slow")
+    namespace.apply(QUEUE % 1 + "---" + flow_of(steps))
+    namespace.wait_ready("flow", "orders")
+    tab.open("flows/orders")
     tab.click("Start")
     tab.answer("Queue the run")
     expect(tab.step("rows")).to_contain_text("3 out")
@@ -178,7 +182,7 @@ def test_a_draft_is_tested_with_the_clusters_secrets_and_a_saved_flow_in_its_pod
       python: {source: "import os\\ndef run(message, context): return {'pod': 'HEADRACE_POD' in os.environ}"}
     - {name: send, http: {connection: shop, url: /orders}}
     """
-    namespace.apply(QUEUE % 1 + "---" + (FLOW % "orders").partition("    - ")[0] + steps)
+    namespace.apply(QUEUE % 1 + "---" + flow_of(steps))
     namespace.wait_ready("queue", "orders")
     tab.open("flows/orders")
     tab.click("Test")
@@ -188,3 +192,12 @@ def test_a_draft_is_tested_with_the_clusters_secrets_and_a_saved_flow_in_its_pod
     tab.field("In a worker pod").check()
     tab.click("Run")
     expect(tab.role("list", "Messages out")).to_contain_text('"pod": true')
+
+
+def test_a_draft_reads_no_file_that_its_pod_could_not(tab, namespace, tmp_path):
+    (file := tmp_path / "private.csv").write_text("word\nhidden\n")
+    namespace.apply(flow_of(f"[{{name: read, readFile: {{path: {file}}}}}]"))
+    tab.open("flows/orders")
+    tab.click("Test")
+    tab.answer("Run it here")
+    expect(tab.role("region", "Output")).to_contain_text("outside the queue's volumes")

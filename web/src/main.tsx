@@ -3,13 +3,13 @@ import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
 import { adoptToken } from "./api/http";
 import { App } from "./shell/App";
-import { Boundary } from "./shell/Boundary";
-import { askBeforeLeaving } from "./shell/leaving";
+import { askBeforeLeaving, watchLeaving } from "./shell/leaving";
 import { Confirmation } from "./ui/confirm";
 import { Toasts } from "./ui/toasts";
 import "./styles/index.css";
 
 adoptToken();
+watchLeaving();
 addEventListener("hashchange", () => adoptToken() && location.reload());
 
 // Live queries are asked again soon anyway, and loopback works with no network.
@@ -23,9 +23,7 @@ const queries = new QueryClient({
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={queries}>
     <Router aroundNav={askBeforeLeaving}>
-      <Boundary>
-        <App />
-      </Boundary>
+      <App />
     </Router>
     <Confirmation />
     <Toasts />

@@ -9,7 +9,6 @@ import click
 
 from headrace.cli.output import Failed
 from headrace.cli.remote import Remote, with_remote
-from headrace.console.cluster import ClusterWorkspace
 from headrace.console.file import FileWorkspace
 from headrace.console.server import USUAL_PORT, listen, serve
 from headrace.console.workspace import Workspace
@@ -29,9 +28,7 @@ from headrace.console.workspace import Workspace
 @with_remote
 async def command(remote: Remote, file: Path | None, port: int | None, no_browser: bool) -> None:
     """Serve the web console on this computer, acting with your own kubeconfig."""
-    workspace: Workspace = (
-        FileWorkspace(file) if file else ClusterWorkspace(await remote.cluster(), await remote.namespace())
-    )
+    workspace = FileWorkspace(file) if file else await _cluster_workspace(remote)
     try:
         listener = listen(port)
     except OSError as error:
@@ -46,3 +43,9 @@ async def command(remote: Remote, file: Path | None, port: int | None, no_browse
         if not no_browser:
             await asyncio.to_thread(webbrowser.open, address)
         await stopped.wait()
+
+
+async def _cluster_workspace(remote: Remote) -> Workspace:
+    from headrace.console.cluster import ClusterWorkspace  # slow to import
+
+    return ClusterWorkspace(await remote.cluster(), await remote.namespace())

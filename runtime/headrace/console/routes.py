@@ -1,6 +1,7 @@
 """The API that the page calls."""
 
 import asyncio
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -44,7 +45,7 @@ async def session(request: web.Request) -> web.Response:
 
 @routes.get("/api/models")
 async def models(_: web.Request) -> web.Response:
-    return _answer({"queues": Queue.model_json_schema(), "flows": Flow.model_json_schema()})
+    return _answer(_schemas())
 
 
 @routes.post("/api/check")
@@ -107,6 +108,11 @@ async def gateway(request: web.Request) -> web.Response:
     body = await _read(request) or None
     answer = await client.request(request.method, request.match_info["path"], query=request.query, body=body)
     return web.Response(body=answer, content_type="application/json")
+
+
+@cache
+def _schemas() -> Json:
+    return {"queues": Queue.model_json_schema(), "flows": Flow.model_json_schema()}
 
 
 def _row(resource: Json) -> Json:

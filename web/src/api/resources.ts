@@ -1,35 +1,48 @@
 /** Queues and Flows, wherever the console keeps them: in the cluster or in a file. */
 
-import { useQuery, useSuspenseQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
+import { createContext, use } from "react";
 import { useParams } from "wouter";
 import { type Change, edit } from "../manifest/yaml";
 import { request, url } from "./http";
-import type { Flow, Manifest, Models, Plural, Queue, Session } from "./types";
+import type { Flow, Manifest, Models, Plural, Queue, Resource, Session } from "./types";
 
 export const LIVE = 2000;
 
 export const useNamespace = () => useParams<{ namespace: string }>().namespace;
 
-function useConstant<T>(path: string): T {
-  return useSuspenseQuery({ queryKey: [path], queryFn: () => request<T>("GET", path), staleTime: "static" })
-    .data;
+/** What holds for as long as the console runs. */
+export async function loadSetting() {
+  const [session, models] = await Promise.all([
+    request<Session>("GET", "/session"),
+    request<Models>("GET", "/models"),
+  ]);
+  return { session, models };
 }
 
-export const useSession = () => useConstant<Session>("/session");
-export const useModels = () => useConstant<Models>("/models");
+type Setting = Awaited<ReturnType<typeof loadSetting>>;
+
+export const SettingContext = createContext<Setting | null>(null);
+
+export const useSession = () => (use(SettingContext) as Setting).session;
+export const useModels = () => (use(SettingContext) as Setting).models;
 export const useOnCluster = () => useSession().file === null;
 
-function useResources<T>(plural: Plural, name?: string) {
+function useResources<T>(plural: Plural, name?: string, live = true) {
   const path = url`/namespaces/${useNamespace()}/${plural}`;
   return useQuery({
     queryKey: [path, name],
     queryFn: ({ signal }) => request<T[]>("GET", path, { query: { name }, signal }),
-    refetchInterval: LIVE,
+    refetchInterval: live && LIVE,
   });
 }
 
 export const useQueues = (name?: string) => useResources<Queue>("queues", name);
 export const useFlows = (name?: string) => useResources<Flow>("flows", name);
+
+/** To choose from. They are read once, as a list may be long. */
+export const useNames = (plural: Plural) =>
+  useResources<Resource>(plural, undefined, false).data?.map(({ name }) => name);
 
 export function useManifests(plural: Plural) {
   const all = url`/namespaces/${useNamespace()}/${plural}`;

@@ -93,6 +93,8 @@ export interface StepRun {
   logs?: string[];
   /** What an output would have sent, in a test. */
   shown?: unknown[];
+  /** Why a test kept fewer messages than it was asked to. */
+  note?: string;
 }
 
 export interface RunRecord {

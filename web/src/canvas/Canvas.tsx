@@ -16,33 +16,44 @@ import { startsWith, textOf, valueAt } from "../manifest/value";
 import { NODE } from "./layout";
 import { NODE_TYPES, OUT, SightsContext } from "./nodes";
 import { DRAGGED_KIND } from "./Palette";
-import { FIT, Tools } from "./Tools";
+import { Tools } from "./Tools";
 import { useElements } from "./useElements";
+import { FIT, useFitting } from "./useFitting";
 import type { Graph } from "./useGraph";
 import "@xyflow/react/base.css";
 
 const GRID: [number, number] = [8, 8];
-const FITTED_AT_FIRST = 12;
 const MULTI_SELECT = ["Shift", "Control", "Meta"];
 
 interface Props {
   draft: Draft;
   graph: Graph;
   runs: StepRun[] | undefined;
+  /** Changes whenever a panel takes room from the canvas or gives it back. */
+  panels: string;
   onOpen: (name: string) => void;
   children: ReactNode;
 }
 
-export function Canvas({ draft: { value, problems, syntaxError }, graph, runs, onOpen, children }: Props) {
+export function Canvas({
+  draft: { value, problems, syntaxError },
+  graph,
+  runs,
+  panels,
+  onOpen,
+  children,
+}: Props) {
   const { steps } = graph;
   const elements = useElements(graph);
   const view = useReactFlow();
+  const canvas = useFitting(graph, panels);
   const sights = useMemo(
     () => ({
       trigger: describeTrigger(valueAt(value, ["spec", "trigger"])),
       queue: textOf(valueAt(value, ["spec", "queue"])),
       steps: new Map(steps.map((step) => [step.name, step])),
       runs: new Map(runs?.map((run) => [run.name, run])),
+      read: new Set(steps.flatMap(({ sources }) => sources)),
       faulty: new Set(
         steps.flatMap(({ index, name }) =>
           problems.some(({ path }) => startsWith(path, [...STEPS, index])) ? [name] : [],
@@ -52,11 +63,6 @@ export function Canvas({ draft: { value, problems, syntaxError }, graph, runs, o
     [value, steps, runs, problems],
   );
 
-  /** A long flow opens on its first steps, and an empty one with room beneath its trigger. */
-  function showBeginning() {
-    if (steps.length > 0) void view.fitView({ ...FIT, nodes: elements.nodes.slice(0, FITTED_AT_FIRST) });
-    else void view.setCenter(NODE.width / 2, NODE.height * 5, { zoom: 1 });
-  }
   function onDrop({ dataTransfer, clientX, clientY }: DragEvent) {
     const kind = dataTransfer.getData(DRAGGED_KIND);
     const { x, y } = view.screenToFlowPosition({ x: clientX, y: clientY });
@@ -73,14 +79,13 @@ export function Canvas({ draft: { value, problems, syntaxError }, graph, runs, o
   const makesNoLoop = ({ source, target }: Connection | Edge) => !downstreamOf(target, steps).has(source);
 
   return (
-    <div className="canvas" inert={Boolean(syntaxError)}>
+    <div ref={canvas} className="canvas" inert={Boolean(syntaxError)}>
       <SightsContext value={sights}>
         <ReactFlow
           {...elements}
           aria-label="The flow's graph"
           nodeTypes={NODE_TYPES}
-          onInit={showBeginning}
-          minZoom={0.08}
+          minZoom={FIT.minZoom}
           maxZoom={1.5}
           snapToGrid
           snapGrid={GRID}

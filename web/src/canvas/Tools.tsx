@@ -4,9 +4,8 @@ import { flushSync } from "react-dom";
 import { inText, usePageEvent, useShortcuts } from "../editor/shortcuts";
 import { JOB } from "../manifest/graph";
 import { IconButton } from "../ui/Button";
+import { FIT } from "./useFitting";
 import type { Graph } from "./useGraph";
-
-export const FIT = { maxZoom: 1, padding: 0.12 };
 
 const onCanvas = (event: Event) =>
   !inText(event) && !(event.target instanceof Element && event.target.closest(".panel, .test"));
@@ -49,7 +48,7 @@ export function Tools({ graph, links }: { graph: Graph; links: Edge<{ source: st
   );
 
   return (
-    <Panel position="top-left" className="floating" role="toolbar" aria-label="Canvas">
+    <Panel position="top-left" className="floating tools" role="toolbar" aria-label="Canvas">
       <IconButton icon={SquareDashedMousePointer} label="Select all" onClick={selectAll} />
       <IconButton icon={CopyPlus} label="Duplicate" disabled={steps.length === 0} onClick={duplicate} />
       <IconButton icon={Trash2} label="Delete" disabled={steps.length + cut.length === 0} onClick={remove} />

@@ -3,22 +3,23 @@ import { JOB, splitSource } from "../manifest/graph";
 import type { Places, Point } from "../manifest/places";
 
 export const NODE = { width: 248, height: 56 };
-const GAP = { x: 40, y: 48 };
+const GAP = { x: 40, y: 56 };
 
 /** Each step's name and sources: all that the layout depends on. */
 export type Shape = [name: string, sources: string[]][];
 
 function automatic(shape: Shape): Places {
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ nodesep: GAP.x, ranksep: GAP.y });
+  graph.setGraph({ nodesep: GAP.x, ranksep: GAP.y, align: "UL" });
   for (const name of [JOB, ...shape.map(([step]) => step)]) graph.setNode(`:${name}`, { ...NODE });
-  for (const [name, sources] of shape) {
-    for (const [source, port] of sources.map(splitSource)) {
-      // A heavy link stays straight, so that the main path runs down and `else` and `errors` branch off.
-      if (graph.hasNode(`:${source}`)) graph.setEdge(`:${source}`, `:${name}`, { weight: port ? 1 : 10 });
-    }
+  const links = shape.flatMap(([name, sources]) =>
+    sources.map((source) => [...splitSource(source), name] as const),
+  );
+  // Links keep this order from left to right, so the main path runs straight down, then `else`, then `errors`.
+  for (const [source, , name] of links.toSorted(([, one], [, other]) => one.localeCompare(other))) {
+    if (graph.hasNode(`:${source}`)) graph.setEdge(`:${source}`, `:${name}`, {});
   }
-  dagre.layout(graph);
+  dagre.layout(graph, { disableOptimalOrderHeuristic: true });
   const origin = graph.node(`:${JOB}`);
   return new Map(
     graph

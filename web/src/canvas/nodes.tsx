@@ -3,7 +3,7 @@ import { CircleAlert, Zap } from "lucide-react";
 import { createContext, memo, use } from "react";
 import type { StepRun } from "../api/types";
 import { labelOf } from "../forms/schema";
-import { portsOf, type Step } from "../manifest/graph";
+import { joinSource, portsOf, type Step } from "../manifest/graph";
 import { toneOf } from "../ui/Badge";
 import { digits } from "../ui/format";
 import { gistOf, KindIcon } from "./kinds";
@@ -17,6 +17,8 @@ export interface Sights {
   steps: Map<string, Step>;
   runs: Map<string, StepRun>;
   faulty: Set<string>;
+  /** The sources that some step reads. */
+  read: Set<string>;
 }
 
 export const SightsContext = createContext<Sights | null>(null);
@@ -55,8 +57,8 @@ function StepNode({ id }: NodeProps) {
           key={port}
           id={port || OUT}
           type="source"
-          position={port ? Position.Right : Position.Bottom}
-          className={`port-${port || OUT}`}
+          position={Position.Bottom}
+          className={`port-${port || OUT} ${port && !sights.read.has(joinSource(id, port)) ? "unused" : ""}`}
         >
           {port && <span>{port}</span>}
         </Handle>

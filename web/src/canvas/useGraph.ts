@@ -22,6 +22,7 @@ export function useGraph(draft: Draft) {
     return layOut(shape, new Map(pinned));
   }, [outline]);
   const [selected, select] = useState<string[]>([]);
+  const [laidOut, setLaidOut] = useState(0);
   const chosen = steps.filter(({ name }) => selected.includes(name));
 
   function edit(work: (edit: GraphEdit) => void) {
@@ -39,12 +40,15 @@ export function useGraph(draft: Draft) {
       if (at) graph.pin(new Map(places).set(names[0] as string, at));
     });
     select(names);
+    if (!at) setLaidOut(laidOut + 1);
     return names[0] ?? JOB;
   }
 
   return {
     steps,
     places,
+    /** Counts the times that steps were added at places which the user did not choose. */
+    laidOut,
     selected,
     select,
     edit,

@@ -81,6 +81,7 @@ function Editor({ subject }: { subject: Subject }) {
             draft={draft}
             graph={graph}
             runs={test.open ? test.record?.steps : live.steps}
+            panels={`${typeof side === "string" ? side : side !== null} ${test.open}`}
             onOpen={open}
           >
             {live.job && !test.open && <RunBar live={live} />}
@@ -106,7 +107,7 @@ function Editor({ subject }: { subject: Subject }) {
   );
 }
 
-export default function FlowEditor() {
+export function FlowEditor() {
   const [queue] = useParam("queue");
   const blank = {
     kind: "Flow",

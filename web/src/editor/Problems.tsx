@@ -18,7 +18,7 @@ export function Problems({ draft: { problems, warnings, syntaxError }, steps, on
 
   function line({ path, message }: Problem, tone: "bad" | "warn") {
     const step = steps.find(({ index }) => startsWith(path, [...STEPS, index]));
-    const field = path.slice(step ? 3 : 1).join(".");
+    const field = path.slice(step ? (path[3] === step.kind ? 4 : 3) : 1).join(".");
     const side = step ? { step: step.name } : field ? "settings" : "yaml";
     return (
       <li key={`${path} ${message}`} className={tone}>

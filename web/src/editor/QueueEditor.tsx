@@ -43,7 +43,7 @@ function Editor({ subject }: { subject: Subject }) {
   );
 }
 
-export default function QueueEditor() {
+export function QueueEditor() {
   return (
     <Opened plural="queues" blank={BLANK}>
       {(subject) => <Editor subject={subject} />}

@@ -30,7 +30,7 @@ export function RunInput({ input, onInput }: InputProps) {
         onChange={(text) => onInput({ ...input, input: text })}
       />
       <JsonInput
-        label="Parameters to override"
+        label="Parameters"
         example='{"vat": 0.07}'
         text={input.params}
         onChange={(text) => onInput({ ...input, params: text })}

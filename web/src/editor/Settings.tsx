@@ -1,4 +1,4 @@
-import { useFlows, useQueues } from "../api/resources";
+import { useFlows, useNames } from "../api/resources";
 import { Fields } from "../forms/Field";
 import { TextField } from "../forms/scalars";
 import { schemaAt } from "../forms/schema";
@@ -41,7 +41,7 @@ function WebhookAddress({ name }: { name: string }) {
 export function Settings({ draft, name }: { draft: Draft; name: string | undefined }) {
   const root = useSchema("flows");
   const spec = schemaAt(root, ["spec"]);
-  const queues = useQueues().data?.map((queue) => queue.name);
+  const queues = useNames("queues");
   const queue = valueAt(draft.value, QUEUE);
   const others = Object.keys(spec.properties ?? {}).filter((key) => !APART.includes(key));
   return (

@@ -26,7 +26,10 @@ export function useLiveRun(flow: string | undefined) {
   const { data: result } = useQuery({
     queryKey: ["result", path, job],
     queryFn: ({ signal }) =>
-      gateway<{ record: RunRecord | null }>("GET", `${path}/result`, { query: { job, wait: "5s" }, signal }),
+      gateway<{ record: RunRecord | null }>("GET", `${path}/result`, {
+        query: { job, wait: "5s", since: "1h" },
+        signal,
+      }),
     enabled: job !== undefined,
     refetchInterval: ({ state }) => !state.data?.record && WATCH_MS,
   });

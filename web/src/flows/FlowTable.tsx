@@ -83,7 +83,6 @@ export function FlowTable({ flows, queue }: { flows: Flow[]; queue?: Queue }) {
   const columns: Column<Flow>[] = [
     {
       title: "Name",
-      look: "fill",
       cell: (flow) => (
         <span className="name">
           <FlowLink name={flow.name} /> <Manager of={flow} />

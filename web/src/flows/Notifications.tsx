@@ -1,6 +1,6 @@
 import { BellOff } from "lucide-react";
 import { useLive } from "../api/gateway";
-import { useFlows } from "../api/resources";
+import { useNames } from "../api/resources";
 import type { Notification } from "../api/types";
 import { FlowLink, RunLink } from "../shell/ResourceLinks";
 import { Badge } from "../ui/Badge";
@@ -37,7 +37,7 @@ export function Notifications() {
     <Page title="Notifications">
       <Card>
         <div className="toolbar">
-          <Filter param="flow" options={useFlows().data?.map(({ name }) => name) ?? []} />
+          <Filter param="flow" options={useNames("flows")} />
           <span className="tally">The newest {NEWEST}</span>
         </div>
         <Loaded query={raised}>

@@ -42,14 +42,15 @@ export function TextField(props: FieldProps & { suggestions?: string[] | undefin
   const list = useId();
   const text = String(value ?? "");
   const language = schema["x-language"];
-  const Box = schema["x-multiline"] || text.includes("\n") ? "textarea" : "input";
+  const Box =
+    schema["x-multiline"] || language === "expression" || text.includes("\n") ? "textarea" : "input";
   return (
     <Frame {...props} error={error} tag={language}>
       {(control) => (
         <>
           <Box
             {...control}
-            className={language ? "code" : undefined}
+            className={`${language ? "code" : ""} ${schema["x-multiline"] ? "" : "slim"}`}
             list={suggestions && list}
             spellCheck={false}
             autoComplete="off"

@@ -1,6 +1,6 @@
 import { ScrollText } from "lucide-react";
 import { usePages } from "../api/gateway";
-import { useFlows, useQueues } from "../api/resources";
+import { useNames } from "../api/resources";
 import type { RunRecord } from "../api/types";
 import { FlowLink, QueueLink, RunLink } from "../shell/ResourceLinks";
 import { Badge } from "../ui/Badge";
@@ -48,8 +48,8 @@ export function Journal() {
     <Page title="Journal">
       <Card>
         <div className="toolbar">
-          <Filter param="queue" options={useQueues().data?.map(({ name }) => name) ?? []} />
-          <Filter param="flow" options={useFlows().data?.map(({ name }) => name) ?? []} />
+          <Filter param="queue" options={useNames("queues")} />
+          <Filter param="flow" options={useNames("flows")} />
           <Filter param="outcome" options={OUTCOMES} />
           <Period />
         </div>

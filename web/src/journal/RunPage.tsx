@@ -1,5 +1,5 @@
 import { ScrollText } from "lucide-react";
-import { useLive } from "../api/gateway";
+import { usePages } from "../api/gateway";
 import type { RunRecord, StepRun } from "../api/types";
 import { useLinks } from "../shell/links";
 import { FlowLink, QueueLink } from "../shell/ResourceLinks";
@@ -8,15 +8,19 @@ import { useParam } from "../ui/filters";
 import { Count, elapsed, fullTime } from "../ui/format";
 import { Notice } from "../ui/Notice";
 import { Card, Facts, Page } from "../ui/Page";
-import { Empty, Loaded } from "../ui/states";
-import { type Column, Table } from "../ui/Table";
+import { Empty } from "../ui/states";
+import { type Column, Paged, Table } from "../ui/Table";
 import { keyOfAttempt } from "./Journal";
 import { hasOutput, StepOutput } from "./StepOutput";
 
-const MOST_ATTEMPTS = 100;
+const NO_ATTEMPT = (
+  <Empty icon={ScrollText} title="No attempt is recorded">
+    An attempt shows here as soon as it ends, and stays for as long as its queue's “journal.keep” says.
+  </Empty>
+);
 
 const COLUMNS: Column<StepRun>[] = [
-  { title: "Step", look: "fill", cell: ({ name }) => <span className="name">{name}</span> },
+  { title: "Step", cell: ({ name }) => <span className="name">{name}</span> },
   { title: "State", cell: ({ state }) => <Badge state={state} /> },
   { title: "In", look: "number", cell: (step) => <Count of={step.in} /> },
   { title: "Out", look: "number", cell: ({ out }) => <Count of={out} /> },
@@ -52,26 +56,17 @@ function Attempt({ record }: { record: RunRecord }) {
 
 export function RunPage() {
   const [[queue], [job]] = [useParam("queue"), useParam("job")];
-  const attempts = useLive<{ records: RunRecord[] }>("/journal", { queue, job, limit: MOST_ATTEMPTS });
-  const newest = attempts.data?.records[0];
+  const attempts = usePages<RunRecord>("/journal", "records", { queue, job });
+  const newest = attempts.data?.[0];
   return (
     <Page
       title={`Job ${job}`}
       parent={{ title: "Journal", to: useLinks().list("journal") }}
       badges={newest && <Badge state={newest.outcome} />}
     >
-      <Loaded query={attempts}>
-        {({ records }) =>
-          records.length > 0 ? (
-            records.map((record) => <Attempt key={keyOfAttempt(record)} record={record} />)
-          ) : (
-            <Empty icon={ScrollText} title="No attempt is recorded">
-              An attempt shows here as soon as it ends, and stays for as long as its queue's “journal.keep”
-              says.
-            </Empty>
-          )
-        }
-      </Loaded>
+      <Paged pages={attempts} empty={NO_ATTEMPT}>
+        {(records) => records.map((record) => <Attempt key={keyOfAttempt(record)} record={record} />)}
+      </Paged>
     </Page>
   );
 }

@@ -32,8 +32,8 @@ const badMessage = (bad: NonNullable<StepRun["badMessages"]>[number]) => (
   </>
 );
 
-export const hasOutput = ({ messages, badMessages, logs, shown }: StepRun) =>
-  [messages, badMessages, logs, shown].some((lines) => lines?.length);
+export const hasOutput = ({ messages, badMessages, logs, shown, note }: StepRun) =>
+  [messages, badMessages, logs, shown, note].some((lines) => lines?.length);
 
 /** What a run kept of one step. */
 export function StepOutput({ step }: { step: StepRun }) {
@@ -43,6 +43,7 @@ export function StepOutput({ step }: { step: StepRun }) {
       <Lines title="Log lines" lines={step.logs?.map(logLine)} />
       <Lines title="Shown, not sent" lines={step.shown?.map(message)} />
       <Lines title="Messages out" total={step.out} lines={step.messages?.map(message)} />
+      {step.note && <p className="hint">{step.note}</p>}
     </div>
   );
 }

@@ -37,6 +37,10 @@ test("numbers and times keep their digits on an edited line", () => {
   );
 });
 
+test("the last item of an unindented list can be removed", () => {
+  expect(read(set("a:\n  b:\n  # why\n  - 1\n", ["a", "b", 0], undefined)).value).toEqual({ a: { b: [] } });
+});
+
 test("line ends stay as they were", () => {
   expect(set("a: 1\r\nb: 2\r\n", ["b"], 3)).toBe("a: 1\r\nb: 3\r\n");
 });

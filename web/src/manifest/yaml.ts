@@ -97,6 +97,7 @@ export function put(document: Document, path: Path, value: unknown): void {
   }
   if (value === undefined) {
     parent.delete(key);
+    parent.flow ||= parent.items.length === 0; // Else an unindented list would leave a `[]` that is not YAML.
     return;
   }
   const old = parent.get(key, true);

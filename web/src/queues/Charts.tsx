@@ -6,7 +6,7 @@ import { Chart } from "../ui/Chart";
 import { Card } from "../ui/Page";
 
 const SAMPLE_MS = 1000;
-const SHORTEST_MS = 60_000;
+const SHORTEST_MS = 30_000;
 const LONGEST_MS = 15 * 60_000;
 const AVERAGED_SAMPLES = 5;
 

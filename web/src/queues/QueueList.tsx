@@ -29,7 +29,6 @@ function Controls({ queue }: { queue: Queue }) {
 
 const NAME: Column<Queue> = {
   title: "Name",
-  look: "fill",
   cell: (queue) => (
     <span className="name">
       <QueueLink name={queue.name} /> <Manager of={queue} />

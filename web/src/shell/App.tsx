@@ -1,18 +1,18 @@
-import { lazy } from "react";
+import { useQuery } from "@tanstack/react-query";
 import { Redirect, Route, Switch, useLocation } from "wouter";
-import { useNamespace, useSession } from "../api/resources";
+import { loadSetting, SettingContext, useNamespace } from "../api/resources";
+import { FlowEditor } from "../editor/FlowEditor";
+import { QueueEditor } from "../editor/QueueEditor";
 import { FlowList } from "../flows/FlowList";
 import { Notifications } from "../flows/Notifications";
 import { Journal } from "../journal/Journal";
 import { RunPage } from "../journal/RunPage";
 import { QueueList } from "../queues/QueueList";
 import { QueuePage } from "../queues/QueuePage";
+import { Loaded } from "../ui/states";
 import { Boundary } from "./Boundary";
 import { linksIn } from "./links";
 import { TopBar } from "./TopBar";
-
-const FlowEditor = lazy(() => import("../editor/FlowEditor"));
-const QueueEditor = lazy(() => import("../editor/QueueEditor"));
 
 const PAGES = {
   queues: QueueList,
@@ -50,11 +50,20 @@ function Namespace() {
 }
 
 export function App() {
-  const { namespace, file } = useSession();
+  const query = useQuery({ queryKey: ["setting"], queryFn: loadSetting, staleTime: "static" });
   return (
-    <Switch>
-      <Route path="/ns/:namespace/*?" component={Namespace} />
-      <Redirect to={linksIn(namespace).list(file ? "flows" : "queues")} replace />
-    </Switch>
+    <Loaded query={query}>
+      {(setting) => (
+        <SettingContext value={setting}>
+          <Switch>
+            <Route path="/ns/:namespace/*?" component={Namespace} />
+            <Redirect
+              to={linksIn(setting.session.namespace).list(setting.session.file ? "flows" : "queues")}
+              replace
+            />
+          </Switch>
+        </SettingContext>
+      )}
+    </Loaded>
   );
 }

@@ -1,7 +1,7 @@
-import { Component, type ReactNode, Suspense } from "react";
-import { Failure, Loading } from "../ui/states";
+import { Component, type ReactNode } from "react";
+import { Failure } from "../ui/states";
 
-/** Stands in for a part of the page that is still loading, or that failed to. */
+/** Stands in for a part of the page that could not be drawn. */
 export class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 
@@ -11,10 +11,6 @@ export class Boundary extends Component<{ children: ReactNode }, { error?: Error
 
   override render() {
     const { error } = this.state;
-    return error ? (
-      <Failure error={error} />
-    ) : (
-      <Suspense fallback={<Loading />}>{this.props.children}</Suspense>
-    );
+    return error ? <Failure error={error} /> : this.props.children;
   }
 }

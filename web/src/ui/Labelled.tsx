@@ -47,7 +47,7 @@ export function Labelled({ label, tag, unseen, required, hint, error, children }
         {tag && <span className="tag">{tag}</span>}
       </div>
       {children({ id, "aria-describedby": `${id}-remarks`, "aria-invalid": Boolean(error) })}
-      <Remarks id={`${id}-remarks`} hint={hint} error={error} />
+      <Remarks id={`${id}-remarks`} hint={hint} error={error?.replace(/^(?=is |must )/, () => `${label} `)} />
     </div>
   );
 }

@@ -27,7 +27,7 @@ export function SearchBox({ label, ...rest }: { label: string } & ComponentProps
 }
 
 /** Narrows a list to one of `options`, kept in the address under `param`. */
-export function Filter({ param, options }: { param: string; options: (string | undefined)[] }) {
+export function Filter({ param, options = [] }: { param: string; options?: (string | undefined)[] }) {
   const [value, setValue] = useParam(param);
   const choices = [...new Set([...options, value])].filter(Boolean).sort();
   return (

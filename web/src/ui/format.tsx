@@ -20,7 +20,7 @@ export const fullTime = (time: string) => absolute.format(new Date(time));
 function fromNow(time: string): string {
   const seconds = (Date.parse(time) - Date.now()) / 1000;
   const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
-  return unit ? relative.format(Math.round(seconds / length), unit) : "just now";
+  return unit ? relative.format(Math.round(seconds / length), unit).replace(".", "") : "just now";
 }
 
 export function elapsed(from: string, to: string): string {
