@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from headrace.broker.access import accounts, certificates
 from headrace.broker.access.keys import Keys, new_seed
 from headrace_operator.kube import SECRET, Kube, KubeError
-from headrace_operator.secrets import keep, secret, value_in
+from headrace_operator.secrets import differs, secret, value_in
 from headrace_operator.settings import Settings
 
 SEED_SECRET = "headrace-seed"
@@ -26,7 +26,8 @@ async def bootstrap(kube: Kube, settings: Settings) -> str:
         files = {"auth.conf": accounts.server_config(keys)} | certificates.server_files(
             keys, [*hosts, *settings.nats_hosts]
         )
-        await keep(kube, secret(settings.namespace, NATS_SECRET, files))
+        if await differs(kube, wanted := secret(settings.namespace, NATS_SECRET, files)):
+            await kube.apply(SECRET, wanted)
     return seed
 
 

@@ -78,12 +78,14 @@ class Pods:
         """Returns the Deployment as it now is. Drift shows because anyone's edit moves its generation."""
         replicas = self._rescale(queue, live, facts)
         retry = self._refusal and time.monotonic() > self._retry_at
-        if retry or self._applied != _inputs(queue, needs, replicas, live):
+        # Remembered as it was before the write, whose answer may be the first to show an edit.
+        edited = bool(live and live.pod_edited)
+        if retry or self._applied != (edited, *_inputs(queue, needs, replicas, live)):
             if live and replicas < live.replicas:
                 await self._spare(queue.namespace, busy_pods(facts))
             outcome = await self._apply(queue, needs, replicas, live)
             live, self._refusal = (live, outcome) if isinstance(outcome, Verdict) else (outcome, None)
-            self._applied = _inputs(queue, needs, replicas, live)
+            self._applied = edited, *_inputs(queue, needs, replicas, live)
             self._retry_at = time.monotonic() + _RETRY_SECONDS
         return live
 
@@ -110,10 +112,13 @@ class Pods:
         kube, name = self._context.kube, deployment_name(queue.name)
         if live is None and _is_anothers(await kube.get(DEPLOYMENT, queue.namespace, name), queue):
             return stalled("NameTaken", f"the Deployment {name} is not this Queue's; rename one of them")
+        wanted = deployment.render(queue, needs, replicas, self._context.settings)
         try:
-            body = await kube.apply(
-                DEPLOYMENT, deployment.render(queue, needs, replicas, self._context.settings)
-            )
+            if live and live.pod_edited:  # An apply leaves what others added. `rollout restart` adds no spec.
+                pod = wanted["spec"]["template"]["spec"]
+                change = [{"op": "replace", "path": "/spec/template/spec", "value": pod}]
+                await kube.patch(DEPLOYMENT, queue.namespace, name, change)
+            body = await kube.apply(DEPLOYMENT, wanted)
         except KubeError as error:
             if not error.final:
                 raise

@@ -61,8 +61,8 @@ class Reconciler:
         if tenancy.tenant.former and self._context.access.logins.external:
             return [Report(each, judge.FORMER_JOBS, {}) for each in seen.resources], None
         for queue in filter(finalizer.awaits_deletion, seen.queues.values()):
-            await tenancy.store.remove_queue(queue.name, delete_data=True)
-            await finalizer.toggle(self._context, queue)  # Second: if we die here, the deletion is repeated.
+            if await tenancy.delete_jobs(queue.name):  # First: if we die after it, it is repeated.
+                await finalizer.toggle(self._context, queue)
 
         found = metrics.NAMESPACES.findings[self._namespace] = await self._apply(
             tenancy, seen.without_deleting()
@@ -85,9 +85,8 @@ class Reconciler:
 
         if seen.queues:
             keys, settings = self._context.access.keys, self._context.settings
-            if refusal := await self._secrets.give(
-                values_for(keys, tenancy.tenant, tenancy.login, seen.flows, settings)
-            ):
+            values = values_for(keys, tenancy.tenant, tenancy.login, seen.flows, settings)
+            if refusal := await self._secrets.give(tenancy.tenant.uid, values):
                 queue_problems |= dict.fromkeys(seen.queues, refusal)
         else:
             await self._secrets.take_back()

@@ -9,7 +9,8 @@ from typing import ClassVar, Generic, TypeVar
 from pydantic import ValidationError
 
 from headrace.spec import FlowSpec, QueueSpec, explain
-from headrace_operator.kube import FLOW, QUEUE, Body, Kind
+from headrace.spec.triggers import Webhook
+from headrace_operator.kube import FLOW, MANAGER, QUEUE, Body, Kind
 from headrace_operator.verdict import verdict_in
 
 Spec = TypeVar("Spec", QueueSpec, FlowSpec)
@@ -108,6 +109,14 @@ class SeenFlow(Resource[FlowSpec]):
     def queue(self) -> str:
         return str(self.written.get("queue"))
 
+    @cached_property
+    def webhook(self) -> Webhook | None:
+        """Read by itself, so that deliveries are still stored while a step has a mistake."""
+        try:
+            return Webhook.model_validate(self.written["trigger"]["webhook"])
+        except (KeyError, ValidationError):
+            return None
+
 
 class SeenDeployment(Seen):
     def __init__(self, body: Body) -> None:
@@ -115,6 +124,11 @@ class SeenDeployment(Seen):
         self.replicas: int = body["spec"]["replicas"]
         volumes = body["spec"]["template"]["spec"].get("volumes", [])
         self.secrets = {each["name"]: each["secret"]["secretName"] for each in volumes if "secret" in each}
+        self.pod_edited = any(  # other than by our applying it
+            "f:spec" in entry.get("fieldsV1", {}).get("f:spec", {}).get("f:template", {})
+            for entry in body["metadata"].get("managedFields", [])
+            if (entry["manager"], entry["operation"]) != (MANAGER, "Apply")
+        )
 
     def condition(self, kind: str) -> Body:
         return next((each for each in self.status.get("conditions", []) if each["type"] == kind), {})

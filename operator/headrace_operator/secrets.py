@@ -49,11 +49,9 @@ def value_in(body: Body | None, key: str) -> bytes | None:
     return b64decode(encoded) if encoded else None
 
 
-async def keep(kube: Kube, wanted: Body) -> None:
-    """Applies a Secret unless it is already so."""
+async def differs(kube: Kube, wanted: Body) -> bool:
     live = await kube.get(SECRET, wanted["metadata"]["namespace"], wanted["metadata"]["name"])
-    if live is None or live.get("data", {}) != wanted["data"]:
-        await kube.apply(SECRET, wanted)
+    return live is None or live.get("data", {}) != wanted["data"]
 
 
 class Secrets:
@@ -66,14 +64,14 @@ class Secrets:
         self._may_exist = True  # whether ours may: an earlier operator could have made them
         self._found: dict[tuple[str, str | None], tuple[float, bytes | None]] = {}
 
-    async def give(self, wanted: dict[str, Values]) -> Verdict | None:
+    async def give(self, uid: str, wanted: dict[str, Values]) -> Verdict | None:
         """Returns the refusal, if the API server has one, such as from a ResourceQuota."""
         self._may_exist = True
         for name, values in wanted.items():
             good_until, given = self._given.get(name, (0, None))
             if values != given or time.monotonic() > good_until:
                 try:
-                    await keep(self._kube, secret(self._namespace, name, values))
+                    await self._keep(uid, secret(self._namespace, name, values))
                 except KubeError as error:
                     if not error.final:
                         raise
@@ -90,17 +88,22 @@ class Secrets:
     async def check(self, flows: Mapping[str, SeenFlow]) -> tuple[Problems, dict[str, bytes]]:
         """The flows that lack a Secret, and the keys with which the others' webhooks are verified."""
         problems, signing_keys = {}, {}
-        for name, spec in ((name, flow.spec) for name, flow in flows.items() if flow.spec):
-            if spec.trigger.webhook and spec.trigger.webhook.verify:
-                reference = spec.trigger.webhook.verify.secret_key_ref
+        for name, flow in flows.items():
+            if flow.webhook and flow.webhook.verify:
+                reference = flow.webhook.verify.secret_key_ref
                 if key := await self._look(reference.name, reference.key):
                     signing_keys[name] = key
                 else:
                     problems[name] = missing_secret(reference.name, reference.key)
-            for connection in sorted(spec.connections):
+            for connection in sorted(flow.spec.connections) if flow.spec else ():
                 if await self._look(connection, None) is None:
                     problems[name] = missing_secret(connection)
         return problems, signing_keys
+
+    async def _keep(self, uid: str, wanted: Body) -> None:
+        """The cache can outlive a namespace, whose keys must not go to the next one of its name."""
+        if await differs(self._kube, wanted) and await self._kube.namespace_uid(self._namespace) == uid:
+            await self._kube.apply(SECRET, wanted)
 
     async def _look(self, name: str, key: str | None) -> bytes | None:
         """The value of a key; with no key, nothing is read, and empty bytes say that the Secret exists."""

@@ -119,7 +119,8 @@ async def _visit_tenants(context: Context) -> None:
 async def _measure_disk_forever(context: Context) -> None:
     while True:
         try:
-            context.disk_used = await context.access.servers.disk_used()
+            used, capacity = await context.access.servers.file_store()
+            context.disk_used = used / capacity
             metrics.DISK_USED.set(context.disk_used)
         except Unavailable as error:
             log.debug("the disk was not measured: %s", error)

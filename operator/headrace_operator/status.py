@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from headrace.broker.formats import Attempt, Fate
+from headrace.broker.listing import JobState
 from headrace.broker.survey import FlowFacts, QueueFacts
 from headrace.spec import FlowSpec, QueueSpec
 from headrace.spec.runs import Outcome, describe_steps, moment
@@ -29,7 +30,7 @@ def queue_status(
 
 
 def job_counts(facts: QueueFacts) -> dict[str, int]:
-    return {state: getattr(facts, state) for state in ("waiting", "running", "delayed", "blocked", "dead")}
+    return {state.value: getattr(facts, state) for state in JobState}
 
 
 def queue_phase(spec: QueueSpec, facts: QueueFacts) -> QueuePhase:
@@ -37,7 +38,7 @@ def queue_phase(spec: QueueSpec, facts: QueueFacts) -> QueuePhase:
         return QueuePhase.INACTIVE
     if spec.paused:
         return QueuePhase.PAUSED
-    return QueuePhase.RUNNING if facts.running else QueuePhase.WAITING
+    return QueuePhase.RUNNING if facts.working else QueuePhase.WAITING
 
 
 def flow_status(
@@ -53,7 +54,7 @@ def flow_status(
         nextRunAt=_time(timetable.next_at),
         skippedTicks=timetable.skipped or None,
         lastSkippedAt=_time(timetable.last_skipped_at),
-        webhookUrl=webhook if spec and spec.trigger.webhook else None,
+        webhookUrl=webhook if flow.webhook else None,
     )
 
 

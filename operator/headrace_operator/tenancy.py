@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Self
 
 from headrace.broker.access.tenant import Tenant
-from headrace.broker.errors import Rejected
+from headrace.broker.errors import Rejected, Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.store import Store
 from headrace.broker.survey import Survey
@@ -25,7 +25,7 @@ _RECHECK_SECONDS = 600  # a server may have missed a push, or a person have edit
 class Tenancy:
     """Remembers what it has made sure of. After any trouble with NATS it is thrown away and opened anew."""
 
-    def __init__(self, context: Context, tenant: Tenant, store: Store) -> None:
+    def __init__(self, context: Context, tenant: Tenant, store: Store, trouble: Unavailable | None) -> None:
         self.tenant = tenant
         self.store = store
         self.login = context.access.logins.worker(tenant)
@@ -33,6 +33,9 @@ class Tenancy:
         self._context = context
         self._ensured: dict[str, SeenQueue] = {}
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
+        # Raised only after the ticks, so that a stream with no leader holds up none but its own queue's.
+        self._trouble = trouble
+        self._unreachable: set[str] = set()  # queues
 
     @classmethod
     async def open(cls, context: Context, namespace: str, uid: str) -> Self:
@@ -43,9 +46,14 @@ class Tenancy:
             log.warning(
                 "an earlier namespace of this name left jobs; see `tenants`", extra={"namespace": namespace}
             )
-        store = await access.prepare(tenant, replicas)
-        await store.on_wake(lambda _: context.work.add(namespace))
-        return cls(context, tenant, store)
+        trouble = None
+        try:
+            await access.prepare(tenant, replicas)
+        except Unavailable as error:
+            trouble = error
+        tenancy = cls(context, tenant, await access.store(tenant), trouble)
+        await tenancy.store.on_wake(lambda _: context.work.add(namespace))
+        return tenancy
 
     async def close(self) -> None:
         await self._context.access.release(self.tenant.account)
@@ -64,6 +72,14 @@ class Tenancy:
             self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         return True
 
+    async def delete_jobs(self, queue: str) -> bool:
+        """Says whether they are gone."""
+        try:
+            await self.store.remove_queue(queue, delete_data=True)
+        except Unavailable as error:
+            self._pass_over(queue, error)
+        return queue not in self._unreachable
+
     async def put_queues(self, queues: Mapping[str, SeenQueue]) -> Problems:
         """Makes the catalog hold these queues, and says which NATS refused. Invalid ones stay as before."""
         refused = {}
@@ -75,6 +91,8 @@ class Tenancy:
                 await self.store.put_queue(entry, self._context.settings.nats_replicas)
             except Rejected as error:
                 refused[queue.name] = reconciling("StreamsRefused", str(error))
+            except Unavailable as error:
+                self._pass_over(queue.name, error)
             else:
                 self._ensured[queue.name] = queue
 
@@ -108,12 +126,16 @@ class Tenancy:
     async def fire_triggers(self, flows: Mapping[str, SeenFlow], problems: Problems) -> dict[str, Timetable]:
         timetables = {}
         for name, flow in flows.items():
-            if name not in problems and flow.valid_spec.active and flow.queue in self.store.catalog.queues:
-                timetables[name] = await self._triggers.fire_due(
-                    flow, datetime.now(UTC), not self.tenant.full
-                )
-            else:
+            if name in problems or not flow.valid_spec.active or flow.queue not in self.store.catalog.queues:
                 timetables[name] = await self._triggers.hold(name)
+            elif flow.queue not in self._unreachable:
+                try:
+                    now, has_room = datetime.now(UTC), not self.tenant.full
+                    timetables[name] = await self._triggers.fire_due(flow, now, has_room)
+                except Unavailable as error:
+                    self._pass_over(flow.queue, error)
+        if self._trouble:
+            raise self._trouble
         return timetables
 
     async def survey(self) -> Survey:
@@ -123,3 +145,7 @@ class Tenancy:
         full = why_full(survey.bytes, self._context.settings.namespace_quota, self._context.disk_used)
         self.tenant = await self._context.access.set_full(self.tenant, full)
         return survey
+
+    def _pass_over(self, queue: str, error: Unavailable) -> None:
+        self._unreachable.add(queue)
+        self._trouble = error

@@ -5,9 +5,11 @@ from datetime import datetime
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.broker.errors import Full, Refused
 from headrace.broker.intake import NewJob
+from headrace.broker.journal import Query
 from headrace.broker.store import Store
 from headrace.spec.schedule import due, next_times, schedules
 from headrace.spec.triggers import Cron, Every
@@ -16,9 +18,11 @@ from headrace_operator.verdict import timestamp
 
 _ONCE = "once"
 _TICKS = "ticks"
+_ATTEMPTED = "attempted"  # the id of the last job that was about to be stored
+_SEARCH_SECONDS = 10
 
 
-class Marks(Struct):
+class Marks(Struct, frozen=True):
     """What is stored of a flow's schedules."""
 
     cursors: dict[str, datetime] = {}  # by `_identity`: every tick until then has been dealt with
@@ -60,13 +64,14 @@ class Triggers:
         """For a flow that cannot run. It loses its cursors, so that nothing is caught up later."""
         self._next.pop(name, None)
         marks = await self._load(name)
-        await self._save(name, Marks({}, marks.skipped, marks.last_skipped_at))
+        await self._save(name, replace(marks, cursors={}))
         return Timetable(None, marks.skipped, marks.last_skipped_at)
 
     async def forget(self, name: str) -> None:
         """For a flow that was deleted. Its `once` stays remembered."""
         await self._load(name)
         await self._save(name, Marks())
+        await self._store.marks.put(_ATTEMPTED, name, value=None)
         self._next.pop(name, None)
         del self._marks[name]
 
@@ -75,36 +80,52 @@ class Triggers:
             active = self._store.catalog.queue_spec(flow.queue).active
             if not active or not await self._submit(flow, f"{flow.name}@once", None):
                 return
-            await self._store.marks.put(_ONCE, flow.name, value=True)  # Second: a repeat is known by its id.
+            await self._store.marks.put(_ONCE, flow.name, value=True)  # Second: `_submit` knows a repeat.
         self._started.add(flow.name)
 
     async def _fire_ticks(self, flow: SeenFlow, now: datetime, has_room: bool) -> bool:
         """Returns whether all that were due have been dealt with."""
-        stored = await self._load(flow.name)
-        marks, finished = Marks({}, stored.skipped, stored.last_skipped_at), True
-        for schedule in schedules(flow.valid_spec.trigger).values():
-            key = _identity(flow, schedule)
-            marks.cursors[key] = stored.cursors.get(key, now)
+        marks = await self._load(flow.name)
+        by_key = {_identity(flow, each): each for each in schedules(flow.valid_spec.trigger).values()}
+        marks = replace(marks, cursors={key: marks.cursors.get(key, now) for key in by_key})
+        await self._save(flow.name, marks)
+        ticks: dict[datetime, list[str]] = {}  # Schedules that tick together make one job.
+        for key, schedule in by_key.items():
             for tick in due(schedule, marks.cursors[key], self._up_since, now):
-                if schedule.overlap == "Skip" and await self._store.has_unfinished(flow.name):
-                    marks.skipped, marks.last_skipped_at = marks.skipped + 1, tick
-                elif not has_room or not await self._submit(flow, f"{flow.name}@{timestamp(tick)}", tick):
-                    finished = False
-                    break
-                marks.cursors[key] = tick
-        await self._save(flow.name, marks)  # Second: if we die before this, a repeat is known by its id.
-        return finished
+                ticks.setdefault(tick, []).append(key)
+        for tick, keys in sorted(ticks.items()):
+            skips = all(by_key[key].overlap == "Skip" for key in keys)
+            if skips and await self._store.has_unfinished(flow.name):
+                marks = replace(marks, skipped=marks.skipped + 1, last_skipped_at=tick)
+            elif not has_room or not await self._submit(flow, f"{flow.name}@{timestamp(tick)}", tick):
+                return False
+            marks = replace(marks, cursors=marks.cursors | dict.fromkeys(keys, tick))
+            await self._save(flow.name, marks)  # Second: if we die before this, `_submit` knows the repeat.
+        return True
 
     async def _submit(self, flow: SeenFlow, id: str, tick: datetime | None) -> bool:
         """Returns False if it should be tried again."""
         job = NewJob(b"{}", id=id, scheduled_at=tick.timestamp() if tick else None)
+        # The id alone would do only within the queue's `dedupeWindow`, which a user may have made short.
+        if await self._store.marks.get(_ATTEMPTED, flow.name) == id and await self._exists(flow, job):
+            return True
+        await self._store.marks.put(_ATTEMPTED, flow.name, value=id)
         try:
             await self._store.submit(flow.queue, [job], flow.name)
         except Refused:
             return True  # The queue is inactive, and its journal says so.
         except Full:
+            await self._store.marks.put(_ATTEMPTED, flow.name, value=None)
             return False
         return True
+
+    async def _exists(self, flow: SeenFlow, job: NewJob) -> bool:
+        """Reads the whole queue, but only after a crash; then the journal, for a job that has left."""
+        async for each in self._store.queue(flow.queue).jobs(None, None):
+            if each.id == job.id:
+                return True
+        query = Query(flow.queue, flow.name, job.id)
+        return bool((await self._store.journal.search(query, None, 1, _SEARCH_SECONDS)).found)
 
     async def _load(self, name: str) -> Marks:
         if name not in self._marks:

@@ -126,9 +126,9 @@ async def test_a_webhook_signing_key_is_stored_sealed(access, tenant):
 
 
 async def test_the_disk_is_measured(access, tenant):
-    before = await access.servers.disk_used()
+    before, capacity = await access.servers.file_store()
     await store_a_job(access, tenant)
-    assert before < await access.servers.disk_used() < 1
+    assert before < (await access.servers.file_store())[0] < capacity
 
 
 async def test_an_external_nats_keeps_namespaces_in_streams_of_their_own(tmp_path):

@@ -1,10 +1,13 @@
 """Flows in the sandbox."""
 
+import hmac
 import json
 
 import requests
 
 from hack.process import wait_for
+from headrace_operator.kube import Kube
+from headrace_operator.secrets import Secrets
 from tests.support.resources import NO_PODS, condition, flow, has_reason, queue, together
 
 
@@ -99,3 +102,25 @@ def test_the_access_secret_follows_webhooks_and_rotation(namespace):
     wait_for(lambda: namespace.secret("headrace-access")["publish"] != before["publish"], "the new token")
     namespace.kubectl("delete", "flow", "import")
     wait_for(lambda: "webhook.import" not in namespace.secret("headrace-access"), "the webhook's token to go")
+
+
+def test_signed_deliveries_are_stored_while_a_step_has_a_mistake(namespace):
+    verify = {"header": "X-Signature", "secretKeyRef": {"name": "shop", "key": "key"}}
+    mistaken = [{"name": "paid", "from": ["nowhere"], "filter": {"when": "true"}}]
+    namespace.kubectl("create", "secret", "generic", "shop", "--from-literal=key=open")
+    namespace.apply(together(queue(**NO_PODS), flow(trigger={"webhook": {"verify": verify}}, steps=mistaken)))
+    url = namespace.wait("flow", "import", has_reason("InvalidSpec", "Stalled"))["status"]["webhookUrl"]
+    namespace.wait_ready("queue", "orders")
+
+    token = {"token": namespace.secret("headrace-access")["webhook.import"]}
+    for key, status in [(b"guess", 401), (b"open", 200)]:
+        headers = {"X-Signature": hmac.digest(key, b"{}", "sha256").hex()}
+        assert requests.post(url, params=token, data=b"{}", headers=headers, timeout=30).status_code == status
+
+
+async def test_the_keys_of_a_deleted_namespace_do_not_go_to_the_next_of_its_name(namespace, sandbox):
+    kube = await Kube.connect(sandbox.kubeconfig)
+    for uid, given in [("of-the-one-before", False), (await kube.namespace_uid(namespace.name), True)]:
+        await Secrets(kube, namespace.name).give(uid, {"keys": {"token": "secret"}})
+        assert bool(namespace.get("secret", "keys")) == given
+    await kube.close()

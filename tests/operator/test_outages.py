@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import cycle
 
 import pytest
 import requests
 
-from hack.process import wait_for
+from hack.process import Process, wait_for
 from hack.sandbox.sandbox import Sandbox
 from headrace.broker.access.accounts import CONTROL, service_user
 from headrace.broker.access.keys import Keys
@@ -18,11 +22,16 @@ from tests.support.resources import NO_PODS, condition, flow, has_reason, queue,
 
 pytestmark = pytest.mark.xdist_group("outages")
 
+DISK = 32 << 20
+LARGE = "x" * 500_000
+
 
 @pytest.fixture(scope="module")
 def own_sandbox() -> Iterator[Sandbox]:
-    with Sandbox(operator_env={"HEADRACE_NAMESPACE_QUOTA": "1Mi"}) as running:
-        yield running
+    sandbox = Sandbox()
+    limit_disk(sandbox, DISK)
+    with sandbox:
+        yield sandbox
 
 
 @pytest.fixture
@@ -30,6 +39,18 @@ def shop(own_sandbox: Sandbox) -> Iterator[Namespace]:
     created = Namespace.create(own_sandbox)
     yield created
     created.delete()
+
+
+def limit_disk(sandbox: Sandbox, size: int) -> None:
+    config = sandbox.folder / "nats-0.conf"
+    limited = f"jetstream {{max_file_store: {size}, "
+    config.write_text(re.sub(r"jetstream {(max_file_store: \d+, )?", limited, config.read_text()))
+
+
+def restart(process: Process, **settings: str) -> None:
+    process.stop()
+    process.env |= {f"HEADRACE_{name.upper()}": value for name, value in settings.items()}
+    process.start()
 
 
 def publish(namespace: Namespace, message: object, access: dict[str, str] | None = None) -> requests.Response:
@@ -51,10 +72,63 @@ def tenants(sandbox: Sandbox, *args: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-def test_a_namespace_at_its_quota_refuses_new_jobs_and_still_drains(shop):
+def completed(runs: int):
+    return lambda it: it["status"]["runs"] == {"completed": runs, "failed": 0}
+
+
+def twenty_queues(sandbox: Sandbox, *policies: str) -> Namespace:
+    namespace, names = Namespace.create(sandbox), [f"q{number}" for number in range(20)]
+    queues = (queue(name, **NO_PODS, deletionPolicy=each) for name, each in zip(names, cycle(policies)))
+    namespace.apply(together(*queues))
+    for name in names:
+        namespace.wait_ready("queue", name)
+    return namespace
+
+
+def wait_until_gone(namespace: Namespace) -> None:
+    url = f"namespaces/{namespace.name}"
+    wait_for(lambda: namespace.cluster.api.get(url=url).status_code == 404, "the namespace to go")
+
+
+def test_senders_cannot_fill_the_disk_so_the_queue_drains_and_nothing_is_lost(shop):
     shop.apply(together(queue(paused=True), flow(trigger={"consume": {}})))
     shop.wait_ready("queue", "orders")
-    wait_for(lambda: not publish(shop, "x" * 300_000).ok, "the quota to be reached")
+    send = partial(publish, shop, access=shop.secret("headrace-access"))
+    with ThreadPoolExecutor(8) as senders:  # Twice what fits, sooner than the operator looks again.
+        answers = list(senders.map(send, [LARGE] * (2 * DISK // len(LARGE))))
+    assert {answer.status_code for answer in answers} == {200, 507}
+    assert "nats.storage" in answers[-1].text
+    stored = sum(answer.ok for answer in answers)
+    assert stored * len(LARGE) > 0.7 * DISK
+
+    shop.apply(queue(paused=False))
+    shop.wait("flow", "import", completed(stored))
+    wait_for(lambda: send(LARGE).ok, "room")
+
+
+def test_a_disk_that_nats_itself_finds_full_loses_nothing(shop, own_sandbox):
+    shop.apply(together(queue(**NO_PODS), flow(trigger={"consume": {}})))
+    shop.wait_ready("queue", "orders")
+    assert all(publish(shop, LARGE).ok for _ in range(4))
+
+    own_sandbox.nats.kill()
+    limit_disk(own_sandbox, 3 * len(LARGE))
+    own_sandbox.nats.start()
+    try:
+        wait_for(lambda: publish(shop, LARGE).status_code == 507, "the gateway to say why it refuses")
+    finally:
+        own_sandbox.nats.kill()
+        limit_disk(own_sandbox, DISK)
+        own_sandbox.nats.start()
+    shop.apply(queue(paused=False))
+    shop.wait("flow", "import", completed(4))
+
+
+def test_a_namespace_at_its_quota_refuses_new_jobs_and_still_drains(shop, own_sandbox):
+    restart(own_sandbox.operator, namespace_quota="1Mi")
+    shop.apply(together(queue(paused=True), flow(trigger={"consume": {}})))
+    shop.wait_ready("queue", "orders")
+    wait_for(lambda: not publish(shop, LARGE).ok, "the quota to be reached")
     refused = publish(shop, 1)
     assert (refused.status_code, "quota" in refused.text) == (507, True)
     shop.wait("queue", "orders", has_reason("Full"))
@@ -79,7 +153,7 @@ def test_a_namespace_made_again_starts_empty_until_an_administrator_chooses(shop
     assert tenants(own_sandbox, "adopt", shop.name).returncode == 0
     shop.wait("queue", "orders", waiting(1))
     shop.apply(together(queue(paused=False), flow(trigger={"consume": {}})))
-    shop.wait("flow", "import", lambda it: it["status"]["runs"]["completed"] == 1)
+    shop.wait("flow", "import", completed(1))
     assert publish(shop, "late", old_access).status_code == 401
 
     assert tenants(own_sandbox, "drop", shop.name, "--yes").returncode == 0
@@ -98,6 +172,7 @@ def test_a_standby_takes_over_from_a_killed_operator_and_no_tick_is_doubled(shop
         assert publish(shop, "while no operator leads").ok
         shop.kubectl("delete", "queue", "doomed")
         shop.apply(queue("later", **NO_PODS))
+        own_sandbox.kubectl("delete", "lease/headrace-operator", "-n", "headrace")  # rather than let it lapse
         shop.wait_ready("queue", "later")
         own_sandbox.operator.start()
         standby.stop()
@@ -105,32 +180,49 @@ def test_a_standby_takes_over_from_a_killed_operator_and_no_tick_is_doubled(shop
 
     shop.apply(queue("last", **NO_PODS))
     shop.wait_ready("queue", "last")
+    shop.wait("queue", "orders", lambda it: it["status"]["jobs"]["waiting"] > 3)
     ids = [job["id"] for job in json.loads(shop.headrace("jobs", "orders", "-o", "json").stdout)]
     assert len(ids) == len(set(ids)) > 3
     assert "doomed" in shop.headrace("publish", "doomed", "1", check=False).stderr
     assert shop.get("deployment", "headrace-orders")["metadata"]["generation"] == generation
 
 
-def test_with_nats_down_a_delete_policy_says_why_it_waits_and_can_be_given_up(shop, own_sandbox):
-    deleting = [queue(name, **NO_PODS, deletionPolicy="Delete") for name in ("patient", "impatient")]
-    shop.apply(together(queue("kept", **NO_PODS), *deleting))
-    for name in ("kept", "patient", "impatient"):
-        shop.wait_ready("queue", name)
+def test_with_nats_down_a_namespace_goes_unless_a_delete_policy_says_why_it_waits(own_sandbox):
+    keeping = twenty_queues(own_sandbox, "KeepUnfinished")
+    mixed = twenty_queues(own_sandbox, "KeepUnfinished", "Delete")
 
     own_sandbox.nats.kill()
     try:
-        shop.delete()
-        blocked = shop.wait("queue", "impatient", has_reason("DeletionBlocked"))
+        keeping.delete()
+        mixed.delete()
+        blocked = mixed.wait("queue", "q1", has_reason("DeletionBlocked"))
         assert "KeepUnfinished" in condition(blocked)["message"]
-        shop.kubectl(
-            "patch", "queue/impatient", "--type=merge", "-p", '{"spec":{"deletionPolicy":"KeepUnfinished"}}'
+        mixed.kubectl(
+            "patch", "queue/q1", "--type=merge", "-p", '{"spec":{"deletionPolicy":"KeepUnfinished"}}'
         )
-        wait_for(
-            lambda: [each["metadata"]["name"] for each in shop.all("queue")] == ["patient"], "the rest to go"
-        )
+        wait_for(lambda: len(mixed.all("queue")) == 9, "all to go but those that delete their jobs")
+        wait_until_gone(keeping)
     finally:
         own_sandbox.nats.start()
-    wait_for(lambda: not shop.all("queue"), "the last to go")
+    wait_until_gone(mixed)
+
+
+def test_a_namespace_goes_with_the_operator_or_without_unless_a_delete_policy_has_warned(own_sandbox):
+    normal = twenty_queues(own_sandbox, "KeepUnfinished", "Delete")
+    normal.delete()
+    orphaned = twenty_queues(own_sandbox, *["KeepUnfinished"] * 19, "Delete")
+    wait_for(lambda: not normal.all("queue"), "the operator to release its queues")
+
+    own_sandbox.operator.stop()
+    try:
+        orphaned.delete()
+        wait_for(lambda: len(orphaned.all("queue")) == 1, "all to go but the one that deletes its jobs")
+        assert "waits for the operator" in orphaned.get("queue", "q19")["status"]["conditions"][0]["message"]
+        orphaned.kubectl("patch", "queue/q19", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+        wait_until_gone(normal)
+        wait_until_gone(orphaned)
+    finally:
+        own_sandbox.operator.start()
 
 
 def test_after_nats_has_lost_its_volume_queues_are_made_again(shop, own_sandbox):
@@ -155,9 +247,7 @@ def test_in_an_external_nats_a_namespace_made_again_waits_for_the_choice(shop, o
     for name, text in zip(("jwt", "seed"), login, strict=True):
         (tmp_path / name).write_text(text)
     for process in (own_sandbox.operator, own_sandbox.gateway):
-        process.stop()
-        process.env["HEADRACE_EXTERNAL_LOGIN_DIR"] = str(tmp_path)
-        process.start()
+        restart(process, external_login_dir=str(tmp_path))
     shop.apply(queue(**NO_PODS))
     shop.wait_ready("queue", "orders")
     assert publish(shop, "old").ok
@@ -167,4 +257,4 @@ def test_in_an_external_nats_a_namespace_made_again_waits_for_the_choice(shop, o
     shop.wait("queue", "orders", has_reason("FormerNamespace", "Stalled"))
     assert not shop.all("secret")
     assert tenants(own_sandbox, "adopt", shop.name).returncode == 0
-    shop.wait("flow", "import", lambda it: it["status"]["runs"]["completed"] == 1)
+    shop.wait("flow", "import", completed(1))

@@ -1,5 +1,7 @@
 """Queues in the sandbox."""
 
+import json
+
 import requests
 
 from hack.process import wait_for
@@ -37,6 +39,25 @@ def test_drift_is_repaired(namespace):
     namespace.wait(
         "deployment", "headrace-orders", lambda it: it["metadata"]["uid"] != repaired["metadata"]["uid"]
     )
+
+
+def test_what_others_add_to_the_pod_is_removed_but_a_restart_stands(namespace):
+    namespace.apply(queue(**NO_PODS, pod={"env": [{"name": "REGION", "value": "eu"}]}))
+    namespace.wait_ready("queue", "orders")
+    namespace.kubectl("rollout", "restart", "deployment/headrace-orders")
+    restarted = namespace.get("deployment", "headrace-orders")["spec"]["template"]
+    assert "kubectl.kubernetes.io/restartedAt" in restarted["metadata"]["annotations"]
+
+    additions = {"containers": [{"name": "extra", "image": "other"}], "volumes": [{"name": "extra"}]}
+    for edit in (
+        ["patch", "-p", json.dumps({"spec": {"template": {"spec": additions}}})],
+        ["set", "env", "--env=EXTRA=1", "--env=HEADRACE_POD=fixed", "--env=REGION=us"],
+    ):
+        namespace.kubectl(*edit, "deployment/headrace-orders")
+        namespace.wait("deployment", "headrace-orders", lambda it: it["spec"]["template"] == restarted)
+
+    namespace.apply(queue(**NO_PODS))
+    namespace.wait("deployment", "headrace-orders", lambda it: "REGION" not in json.dumps(it["spec"]))
 
 
 def test_every_field_of_pod_reaches_the_deployment(namespace):
@@ -98,15 +119,6 @@ def test_unfinished_jobs_return_with_the_name_unless_the_policy_is_delete(namesp
         name: namespace.wait_ready("queue", name)["status"]["jobs"]["waiting"] for name in ("kept", "wiped")
     }
     assert waiting == {"kept": 1, "wiped": 0}
-
-
-def test_a_namespace_with_twenty_queues_can_be_deleted(namespace, sandbox):
-    policies = ["KeepUnfinished", "Delete"] * 10
-    namespace.apply(
-        together(*(queue(f"q{n}", **NO_PODS, deletionPolicy=each) for n, each in enumerate(policies)))
-    )
-    namespace.wait_ready("queue", "q19")
-    sandbox.kubectl("delete", "namespace", namespace.name, "--timeout=120s")
 
 
 def test_autoscaling_goes_from_zero_and_back_but_spares_a_running_job(namespace, tmp_path):

@@ -30,8 +30,8 @@ def ended(outcome: Outcome, fate: Fate = Fate.DONE) -> Attempt:
     ("spec", "facts", "phase"),
     [
         ({}, QueueFacts(waiting=3), "Waiting"),
-        ({}, QueueFacts(running=1), "Running"),
-        ({"paused": True}, QueueFacts(running=1), "Paused"),
+        ({}, QueueFacts(working=True), "Running"),
+        ({"paused": True}, QueueFacts(working=True), "Paused"),
         ({"paused": True, "active": False}, QueueFacts(), "Inactive"),
     ],
 )

@@ -4,11 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from headrace.broker.errors import Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
+from headrace.broker.intake import NewJob
 from headrace.broker.store import Store
 from headrace_operator.resources import SeenFlow
 from headrace_operator.triggers import Triggers
 from tests.support import resources
+from tests.support.waiting import eventually
 
 START = datetime(2027, 1, 1, 0, 0, 0, 500_000, UTC)
 
@@ -90,13 +93,37 @@ async def test_two_operators_that_both_think_they_lead_store_a_tick_once(store):
     assert await waiting(store) == ["00:05", "00:10"]
 
 
+@pytest.mark.parametrize("trigger", [{"once": {}}, {"every": {"interval": "30s", "overlap": "Queue"}}])
+@pytest.mark.parametrize("stored", [True, False], ids=["after storing", "before storing"])
+async def test_a_crash_neither_doubles_nor_drops_a_job_whatever_the_dedupe_window(store, trigger, stored):
+    async def crash(*arguments):
+        if stored:
+            await Store.submit(store, *arguments)
+        raise Unavailable
+
+    await store.put_queue(QueueEntry("orders", 2, {"dedupeWindow": "1s"}), 1)
+    flow, store.submit = await deploy(store, **trigger), crash
+    with pytest.raises(Unavailable):
+        await run_for(Triggers(store, START), flow, range(0, 31, 30))
+    del store.submit
+
+    async def ids_are_forgotten() -> bool:
+        (receipt,) = await store.submit("orders", [NewJob(b"0", id="probe", delay=3600)])
+        return not receipt.duplicate
+
+    for _ in range(3):  # The first stores the probe; by the third, a whole window has passed twice.
+        await eventually(ids_are_forgotten)
+    await Triggers(store, at(40)).fire_due(flow, at(40))
+    assert len(await waiting(store)) == 1
+
+
 async def test_every_and_cron_that_coincide_make_one_job(store):
     flow = await deploy(
         store,
         every={"interval": "30s", "overlap": "Queue"},
-        cron={"schedule": "* * * * *", "overlap": "Queue"},
+        cron={"schedule": "* * * * *"},
     )
-    await run_for(Triggers(store, START), flow, range(0, 61, 10))
+    assert not (await run_for(Triggers(store, START), flow, range(0, 61, 10))).skipped
     assert await waiting(store) == ["00:30", "01:00"]
 
 

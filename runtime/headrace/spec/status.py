@@ -12,7 +12,7 @@ from headrace.spec.runs import Outcome
 
 class QueuePhase(StrEnum):
     WAITING = "Waiting"  # no job runs
-    RUNNING = "Running"
+    RUNNING = "Running"  # one does, or has just ended
     PAUSED = "Paused"  # until `spec.paused` is false
     INACTIVE = "Inactive"  # until `spec.active` is true
 

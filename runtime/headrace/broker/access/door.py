@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from headrace.broker.access import accounts, tokens
 from headrace.broker.access.directory import Directory
+from headrace.broker.access.disk import Disk
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.links import Links
 from headrace.broker.access.logins import AccessSettings, Logins
@@ -44,6 +45,7 @@ class Access:
         self._links = Links(self.logins, name)
         self.directory = Directory(self._links)
         self.servers = Servers(self.logins, self._links)
+        self.disk = Disk(self.servers)
         self._tenants: dict[str, tuple[float, Tenant]] = {}
         self._stores: dict[str, Store] = {}
 

@@ -1,4 +1,6 @@
-"""What the operator asks of the built-in NATS servers themselves, through the system account."""
+"""What is asked of the built-in NATS servers themselves, through the system account."""
+
+import math
 
 import msgspec
 
@@ -27,11 +29,10 @@ class Servers:
             if error := answer.get("error"):
                 raise Unavailable(f"NATS refused the account of {tenant.namespace}: {error['description']}")
 
-    async def disk_used(self) -> float:
-        """The share of its file store that one server has used. Each holds a replica of everything."""
+    async def file_store(self) -> tuple[int, float]:
+        """The bytes that one server has stored, and may store. Each holds a replica of everything."""
         if self._logins.external:
-            return 0
+            return 0, math.inf
         link = await self._links.to(accounts.SYSTEM)
         report = msgspec.json.decode(await link.request("$SYS.REQ.SERVER.PING.JSZ", b"{}"))["data"]
-        limit = report["config"]["max_storage"]
-        return float(report["storage"] / limit) if limit > 0 else 0
+        return report["storage"], report["config"]["max_storage"] or math.inf
