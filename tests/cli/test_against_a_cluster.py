@@ -326,3 +326,24 @@ def test_the_shell_completes_commands_and_names(headrace):
     assert "_HEADRACE_COMPLETE" in headrace("completion", "zsh").stdout
     assert completions("pu") == ["plain,publish", "plain,purge"]
     assert completions("jobs", "sh") == ["plain,shelf"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        (["publish", "shelf", "1", "--delay", "5x"], 2, "Error: delay: '5x' is not a duration"),
+        (["jobs", "shelf", "--where", "message.("], 2, "Error: where: expected a name"),
+        (["start", "price", "--param", "factor=x"], 2, "must be a number"),
+        (["rotate", "master"], 2, "choose one of"),
+        (["rotate", "webhook.price"], 1, "has no webhook trigger"),
+        (["publish", "shelf", "1", "--key", "{{message.customer}}"], 1, "names nothing"),
+        (["jobs", "nowhere"], 1, "no queue 'nowhere'"),
+        (
+            ["jobs", "shelf", "--context", "other"],
+            1,
+            "pass --context with one of: sandbox",
+        ),
+    ],
+)
+def test_a_wrong_call_is_told_from_a_refusal(headrace, arguments, status, said):
+    assert said in headrace(*arguments, status=status).stderr

@@ -4,6 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from yarl import URL
 
 from headrace.client import ApiError
 from headrace.client.client import BATCH_MESSAGES
@@ -212,3 +213,12 @@ async def test_a_start_takes_no_body_but_refuses_a_bare_message(team):
     assert (await team.send("POST", "/flows/report/runs")).status == 200
     answer = await team.send("POST", "/flows/report/runs", b'{"day": 1}')
     assert (answer.status, "it takes input, params" in answer.json["message"]) == (400, True)
+
+
+async def test_an_id_that_is_not_utf_8_is_refused_and_not_mended(team):
+    url = URL(
+        f"{team.gateway.url}/v1/namespaces/{team.name}/queues/orders/messages?id=M%FCller", encoded=True
+    )
+    async with team.session.post(url, json=1, headers={"Authorization": f"Bearer {team.token()}"}) as answer:
+        assert (answer.status, "not UTF-8" in await answer.text()) == (400, True)
+    assert await team.jobs() == []

@@ -5,7 +5,7 @@ import hmac
 import pytest
 from multidict import CIMultiDict
 
-from headrace.gateway.signatures import visible_headers
+from headrace.gateway.webhooks import visible_headers
 from headrace.spec.triggers import Verify
 
 BODY = b'{ "order": 7, "customer": "c-1" }\n'

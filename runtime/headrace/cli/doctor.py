@@ -105,7 +105,7 @@ async def _about_work(cluster: Cluster, clients: dict[str, Client], queue: Resou
     jobs = queue.get("status", {}).get("jobs", {})
     remarks: list[Remark] = []
     try:
-        if (client := clients.get(namespace)) and (jobs.get("waiting") or jobs.get("delayed")):
+        if (client := clients.get(namespace)) and (jobs.get("waiting") or jobs.get("blocked")):
             for job in (await client.jobs(name, state="blocked", limit=1))["jobs"]:
                 remarks.append((Level.PROBLEM, f"job {job['id']} blocks others; redrive or cancel it"))
             if not jobs.get("running"):

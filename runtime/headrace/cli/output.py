@@ -34,7 +34,7 @@ class Failed(click.ClickException):
 
 
 class Invalid(Failed):
-    """A manifest is invalid."""
+    """A manifest or an argument is invalid."""
 
     exit_code = 2
 

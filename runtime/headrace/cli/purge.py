@@ -28,7 +28,10 @@ async def command(remote: Remote, queue: str, states: tuple[str, ...], yes: bool
         which = " and ".join(f"{counts[state]:,} {state}" for state in states)
         question = f"Remove the {which} jobs of {queue} in namespace {client.namespace} for good? [y/N] "
         click.echo(safe(question), nl=False, err=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        answer = sys.stdin.readline()
+        if not (answer and sys.stdin.isatty()):
+            click.echo(err=True)  # No terminal has echoed the end of the line.
+        if answer.strip().lower() not in ("y", "yes"):
             raise Failed("nothing was removed; answer y, or pass --yes")
     with progress("Purging"):
         purged = await client.purge(queue, states)

@@ -4,10 +4,9 @@ from typing import Any
 
 import click
 
+from headrace.cli.jobs import STATES
 from headrace.cli.output import ago, show_list
 from headrace.cli.remote import Remote, with_remote
-
-COUNTS = ("waiting", "running", "delayed", "dead")
 
 
 @click.command()
@@ -34,7 +33,7 @@ def _describe(resource: dict[str, Any]) -> dict[str, Any]:
         "phase": status.get("phase"),
         "group": resource.get("spec", {}).get("group"),
         "consumer": status.get("consumer"),
-        "jobs": {state: status.get("jobs", {}).get(state, 0) for state in COUNTS},
+        "jobs": {state: status.get("jobs", {}).get(state, 0) for state in STATES},
         "createdAt": metadata["creationTimestamp"],
         "updatedAt": status.get("updatedAt"),
     }
@@ -45,7 +44,7 @@ def _columns(queue: dict[str, Any]) -> dict[str, object]:
         "NAME": queue["name"],
         "PHASE": queue["phase"],
         "GROUP": queue["group"],
-        **{state.upper(): queue["jobs"][state] for state in COUNTS},
+        **{state.upper(): queue["jobs"][state] for state in STATES},
         "CREATED": ago(queue["createdAt"]),
         "UPDATED": ago(queue["updatedAt"]),
     }

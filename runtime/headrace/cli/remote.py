@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from headrace.cli.options import Options, pass_options
-from headrace.cli.output import Failed
+from headrace.cli.output import Failed, Invalid
 from headrace.client import ApiError, Client
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def run_remotely(options: Options, work: Callable[[Remote], Awaitable[T]]) -> T:
     try:
         return asyncio.run(run())
     except ApiError as error:
-        raise Failed(str(error)) from None
+        raise (Invalid if error.reason == "BadArgument" else Failed)(str(error)) from None
 
 
 def with_remote(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:

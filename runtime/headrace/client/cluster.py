@@ -156,9 +156,12 @@ async def open_cluster(kubeconfig: str | None = None, context: str | None = None
         files = KubeConfigMerger(paths)
         # For kubectl the first file that names a current context wins; for the library, the last.
         named = (file.get("current-context") for file in files.config_files.values())
-        loader = KubeConfigLoader(
-            files.config, context or next(filter(None, named), None), config_base_path=None
-        )
+        context = context or next(filter(None, named), None)
+        known = [each["name"] for file in files.config_files.values() for each in file.get("contexts") or ()]
+        if context not in known:
+            cause = f"it has no context {context!r}" if context else "it has no current context"
+            raise LookupError(f"{cause}; pass --context with one of: {', '.join(known) or 'none'}")
+        loader = KubeConfigLoader(files.config, context, config_base_path=None)
         settings = Configuration()
         await loader.load_and_set(settings)
     except Exception as error:  # the library lets whatever a malformed file causes escape

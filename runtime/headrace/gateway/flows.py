@@ -12,7 +12,7 @@ from headrace.broker.formats import FlowEntry
 from headrace.broker.survey import FlowFacts
 from headrace.gateway.fields import Limit, Shape
 from headrace.gateway.messages import checked
-from headrace.gateway.problems import Problem, TooLarge, as_invalid
+from headrace.gateway.problems import Problem, TooLarge, as_bad_argument
 from headrace.gateway.routing import JSON, Call, Done, Routes, Who
 from headrace.language.json import dumps, loads
 from headrace.spec import FlowSpec, explain
@@ -133,7 +133,7 @@ def params_of(flow: FlowEntry, overrides: dict[str, Any] | None) -> dict[str, An
     """A run's parameters. Wrong overrides are refused here, while the sender can still mend them."""
     if len(dumps(overrides)) > MAX_PARAMS:
         raise TooLarge(f"params are larger than {MAX_PARAMS >> 10} KiB; send data as the input")
-    with as_invalid():
+    with as_bad_argument():
         return override(flow.spec.get("parameters", {}), overrides or {})
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta
 from headrace.broker.errors import NotFound
 from headrace.broker.journal import Found, Page, Query
 from headrace.gateway.fields import Cursor, Limit, Moment, Seconds, Shape
-from headrace.gateway.problems import as_invalid
+from headrace.gateway.problems import as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who
 from headrace.spec.runs import Outcome, RunRecord
 
@@ -68,7 +68,7 @@ async def search_journal(call: Call, query: Search) -> Records:
 
     A search stops after half a second, so a page may be short or empty: go on until `next` is null.
     """
-    with as_invalid():
+    with as_bad_argument():
         page = await call.store.journal.search(query.query(call), query.cursor, query.limit, SEARCH_SECONDS)
     return Records(records=[found.record for found in page.found], next=page.cursor)
 
@@ -84,7 +84,7 @@ async def follow_journal(call: Call, query: Follow) -> AsyncGenerator[Records]:
     earlier: list[Found] = []
     if query.last and not query.cursor:
         earlier = (await journal.search(wanted, None, query.last, HEARTBEAT_SECONDS)).found
-    with as_invalid():
+    with as_bad_argument():
         page = await journal.follow(wanted, cursor)
     # What was recorded during the search is in both.
     found = [each for each in reversed(earlier) if each not in page.found] + page.found
@@ -114,7 +114,7 @@ async def result(call: Call, query: Awaited) -> Result:
             raise NotFound(f"flow {flow.name!r} has no job {query.job!r}; it may have been purged or moved")
         if waited and time.monotonic() >= deadline:
             return Result(record=None, next=page.cursor)
-        with as_invalid():
+        with as_bad_argument():
             page = await journal.follow(
                 wanted, page.cursor or "", deadline - time.monotonic() if unfinished else 1
             )

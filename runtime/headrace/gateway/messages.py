@@ -75,7 +75,8 @@ class JobMaker:
 def checked(message: bytes) -> Any:
     """A message's value, by the worker's own parser: one that only skims lets through what this refuses."""
     if len(message) > MAX_MESSAGE_BYTES:
-        raise TooLarge(f"the message is too large: it has {len(message):,} bytes, and may have 1 MiB")
+        limit = f"{MAX_MESSAGE_BYTES >> 20} MiB"
+        raise TooLarge(f"the message is too large: it has {len(message):,} bytes, and may have {limit}")
     try:
         return loads(message)
     except JsonError as error:

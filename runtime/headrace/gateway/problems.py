@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from aiohttp import web
 from msgspec import Struct
 
+from headrace.broker.access.disk import NoRoom
 from headrace.broker.access.door import BadToken
 from headrace.broker.errors import Full, NotFound, Refused, Unavailable
 from headrace.language.json import dumps
@@ -28,18 +29,25 @@ class Invalid(Problem):
         super().__init__(400, "Invalid", message)
 
 
+class BadArgument(Problem):
+    """The call is wrong, and not a message in it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(400, "BadArgument", message)
+
+
 class TooLarge(Problem):
     def __init__(self, message: str) -> None:
         super().__init__(413, "TooLarge", message)
 
 
 @contextmanager
-def as_invalid() -> Iterator[None]:
+def as_bad_argument() -> Iterator[None]:
     """Around a call whose ValueError means that the request is wrong."""
     try:
         yield
     except ValueError as error:
-        raise Invalid(str(error)) from None
+        raise BadArgument(str(error)) from None
 
 
 class Error(Struct):
@@ -49,7 +57,7 @@ class Error(Struct):
     message: str
 
 
-_STATUS_OF = {BadToken: 401, NotFound: 404, Refused: 409, Full: 429, Unavailable: 503}
+_STATUS_OF = {BadToken: 401, NotFound: 404, Refused: 409, Full: 429, Unavailable: 503, NoRoom: 507}
 _HEADERS_OF = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
 
 

@@ -11,7 +11,7 @@ from headrace.broker.errors import NotFound
 from headrace.broker.listing import JobState
 from headrace.broker.survey import QueueFacts
 from headrace.gateway.fields import Cursor, Limit, Shape, Where
-from headrace.gateway.problems import Invalid, as_invalid
+from headrace.gateway.problems import BadArgument, as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who
 from headrace.language.errors import EvaluationError
 from headrace.language.json import dumps, loads
@@ -144,7 +144,7 @@ async def list_jobs(call: Call, query: JobsQuery) -> Jobs:
     matcher, deadline = _Matcher(query.where), time.monotonic() + SEARCH_SECONDS
     jobs: list[Job] = []
     size, cursor = 0, None
-    with as_invalid():
+    with as_bad_argument():
         async for job in call.store.queue(call["queue"]).jobs(query.state, query.cursor):
             if cursor and (len(jobs) == query.limit or size > PAGE_BYTES or time.monotonic() > deadline):
                 return Jobs(jobs=jobs, next=cursor, where_error=matcher.error)
@@ -158,7 +158,7 @@ async def list_jobs(call: Call, query: JobsQuery) -> Jobs:
 @route("POST", "/queues/{queue}/purge", Who.MANAGERS)
 async def purge(call: Call, body: Purge) -> Purged:
     """Remove the jobs in some states; by default the waiting and delayed ones."""
-    with as_invalid():
+    with as_bad_argument():
         return Purged(purged=await call.store.queue(call["queue"]).purge(body.states))
 
 
@@ -176,12 +176,12 @@ async def redrive(call: Call, body: Redrive) -> Redriven:
     `next` as its `cursor` until that is null.
     """
     if [bool(body.ids), body.all, body.where is not None].count(True) != 1:
-        raise Invalid("choose the jobs with exactly one of ids, all and where")
+        raise BadArgument("choose the jobs with exactly one of ids, all and where")
     chosen = (lambda job: job.id in body.ids) if body.ids else _Matcher(body.where)
     control, deadline = call.store.queue(call["queue"]), time.monotonic() + REDRIVE_SECONDS
     total, cursor = 0, body.cursor
     while True:
-        with as_invalid():
+        with as_bad_argument():
             count, cursor = await control.redrive(chosen, body.to, cursor)
         total += count
         if cursor is None or time.monotonic() > deadline:
@@ -204,7 +204,7 @@ class _Matcher:
         if "job" in self._where.uses:
             scope["job"] = _job(job).by_name() | {"state": job.state.value, "message": message}
         if self._spent > WHERE_SECONDS:
-            raise Invalid("`where` costs too much to evaluate; use fewer loops in it")
+            raise BadArgument("`where` costs too much to evaluate; use fewer loops in it")
         started = time.thread_time()
         try:
             return bool(self._where.evaluate(message, scope))

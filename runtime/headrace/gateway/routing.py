@@ -9,6 +9,7 @@ from decimal import Decimal
 from enum import Enum
 from inspect import isasyncgenfunction
 from typing import Any, TypeVar, get_args, get_type_hints
+from urllib.parse import parse_qsl
 
 import msgspec
 from aiohttp import web
@@ -20,7 +21,7 @@ from headrace.broker.errors import Unavailable
 from headrace.broker.store import Store
 from headrace.gateway import metrics
 from headrace.gateway.fields import Shape, read_field
-from headrace.gateway.problems import Invalid, Problem, TooLarge, answer_to
+from headrace.gateway.problems import BadArgument, Invalid, Problem, TooLarge, answer_to
 from headrace.language.json import JsonError, dumps, loads
 
 PREFIX = "/v1/namespaces/{namespace}"
@@ -116,7 +117,7 @@ class Route:
     async def _arguments(self, call: Call) -> dict[str, Any]:
         arguments = {}
         if self.query:
-            arguments["query"] = _convert("query", dict(call.request.query), self.query, strict=False)
+            arguments["query"] = _convert("query", _query_of(call.request), self.query, strict=False)
         if self.body:
             try:
                 arguments["body"] = _convert(
@@ -162,11 +163,19 @@ def token_of(request: web.Request, who: Who) -> str:
     return token.strip()
 
 
+def _query_of(request: web.Request) -> dict[str, str]:
+    """aiohttp would replace what is not UTF-8, and two ids that differ there would become one."""
+    try:
+        return dict(parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict"))
+    except UnicodeDecodeError:
+        raise BadArgument("query: it is not UTF-8; percent-encode the UTF-8 bytes of each value") from None
+
+
 def _convert(part: str, value: Any, shape: Any, *, strict: bool) -> Any:
     try:
         return msgspec.convert(value, shape, strict=strict, dec_hook=read_field, builtin_types=[Decimal])
     except msgspec.ValidationError as error:
-        text = str(error).replace("`$.", "`")
+        text, _, field = str(error).partition(" - at `$.")
         if "unknown field" in text:
             text += f"; it takes {', '.join(shape.__struct_encode_fields__) or 'none'}"
-        raise Invalid(f"{part}: {text}") from None
+        raise BadArgument(f"{field.rstrip('`') or part}: {text}") from None

@@ -4,13 +4,11 @@ import hashlib
 from functools import lru_cache
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta
-from pydantic import ValidationError
 
+from headrace.broker.access.disk import NoRoom
 from headrace.broker.access.tokens import Role
-from headrace.broker.errors import NotFound, Refused
-from headrace.broker.formats import FlowEntry
+from headrace.broker.errors import Refused
 from headrace.broker.intake import NewJob, Receipt
 from headrace.gateway import metrics
 from headrace.gateway.fields import Seconds, Shape, Template
@@ -18,10 +16,9 @@ from headrace.gateway.flows import Run, params_of
 from headrace.gateway.messages import JobMaker
 from headrace.gateway.problems import Problem
 from headrace.gateway.routing import JSON, JSON_LINES, Call, Routes, Who, token_of
-from headrace.gateway.signatures import check_signature, visible_headers
+from headrace.gateway.webhooks import check_signature, visible_headers, webhook_of
 from headrace.language.json import dumps
 from headrace.language.template import TextTemplate
-from headrace.spec.triggers import Webhook
 
 LINES_TYPES = (
     JSON_LINES,
@@ -30,6 +27,7 @@ LINES_TYPES = (
     "application/jsonlines",
     "application/x-jsonlines",
 )
+JOB_OVERHEAD = 300  # about the bytes that are stored beside a message
 
 route = Routes()
 _template = lru_cache(maxsize=1024)(TextTemplate)
@@ -93,7 +91,7 @@ async def start(call: Call, query: Placing, body: Run) -> Stored:
 async def webhook(call: Call) -> Stored:
     """Deliver a webhook, whose body becomes the message of one run."""
     flow, body = call.store.catalog.flow(call["flow"]), await call.read()
-    hook, headers = _webhook_of(flow), call.request.headers
+    hook, headers = webhook_of(flow), call.request.headers
     if hook.verify:
         key = call.access.signing_key(call.tenant, flow.name)
         if key is None:
@@ -111,8 +109,9 @@ async def webhook(call: Call) -> Stored:
 
 async def _submit(call: Call, queue: str, flow: str | None, jobs: list[NewJob]) -> Stored:
     if call.tenant.full:
-        raise Problem(507, "QuotaReached", call.tenant.full)
-    receipts = await call.store.submit(queue, jobs, flow, await _fingerprint(call)) if jobs else []
+        raise NoRoom(call.tenant.full)
+    async with call.access.disk.room_for(sum(len(job.message) + JOB_OVERHEAD for job in jobs)):
+        receipts = await call.store.submit(queue, jobs, flow, await _fingerprint(call)) if jobs else []
     duplicates = sum(receipt.duplicate for receipt in receipts)
     metrics.stored(call.tenant.namespace, queue).inc(len(receipts) - duplicates)
     return Stored(stored=len(receipts) - duplicates, duplicates=duplicates, jobs=receipts)
@@ -136,21 +135,3 @@ def _scope(
     """What the templates for key and id see beside the message."""
     job = {"queue": queue, "flow": flow, "headers": headers or {}}
     return {"params": params or {}, "job": job, "origin": None}
-
-
-def _webhook_of(flow: FlowEntry) -> Webhook:
-    """Reads the trigger alone, so that deliveries are still stored while a step has a mistake."""
-    settings = flow.spec.get("trigger", {}).get("webhook")
-    if settings is None:
-        raise NotFound(f"flow {flow.name!r} has no webhook trigger")
-    try:
-        return _read_webhook(msgspec.json.encode(settings))
-    except ValidationError:
-        raise Problem(
-            503, "Stalled", f"the webhook of flow {flow.name!r} is invalid; see its status"
-        ) from None
-
-
-@lru_cache(maxsize=1024)
-def _read_webhook(settings: bytes) -> Webhook:
-    return Webhook.model_validate(msgspec.json.decode(settings))

@@ -2,8 +2,9 @@
 
 from headrace.broker.access.tokens import WEBHOOK_PREFIX
 from headrace.gateway.fields import Seconds, Shape
-from headrace.gateway.problems import as_invalid
+from headrace.gateway.problems import as_bad_argument
 from headrace.gateway.routing import Call, Done, Routes, Who
+from headrace.gateway.webhooks import webhook_of
 
 DEFAULT_GRACE = 3600.0
 
@@ -24,8 +25,8 @@ async def rotate(call: Call, body: Rotation) -> Done:
     The new one appears in the Secret only, so that a leaked token cannot fetch its successor.
     """
     if body.key.startswith(WEBHOOK_PREFIX):
-        call.store.catalog.flow(body.key.removeprefix(WEBHOOK_PREFIX))
-    with as_invalid():
+        webhook_of(call.store.catalog.flow(body.key.removeprefix(WEBHOOK_PREFIX)))
+    with as_bad_argument():
         grace = DEFAULT_GRACE if body.grace is None else float(body.grace)
         await call.access.rotate(call.tenant.namespace, body.key, grace)
     return Done()

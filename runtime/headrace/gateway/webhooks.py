@@ -1,16 +1,40 @@
-"""What a webhook's headers prove, and which of them a flow may see."""
+"""A webhook's settings, what its headers prove, and which of them a flow may see."""
 
 import base64
 import hmac
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
+import msgspec
+from pydantic import ValidationError
+
+from headrace.broker.errors import NotFound
+from headrace.broker.formats import FlowEntry
 from headrace.gateway.problems import Problem
-from headrace.spec.triggers import Verify
+from headrace.spec.triggers import Verify, Webhook
 
 MAX_HEADERS = 16 << 10
 
 _CREDENTIAL = re.compile(r"auth|cookie|token|secret|passw|credential|signature|hmac|api-?key|jwt|session")
+
+
+def webhook_of(flow: FlowEntry) -> Webhook:
+    """Reads the trigger alone, so that deliveries are still stored while a step has a mistake."""
+    settings = flow.spec.get("trigger", {}).get("webhook")
+    if settings is None:
+        raise NotFound(f"flow {flow.name!r} has no webhook trigger")
+    try:
+        return _read_webhook(msgspec.json.encode(settings))
+    except ValidationError:
+        raise Problem(
+            503, "Stalled", f"the webhook of flow {flow.name!r} is invalid; see its status"
+        ) from None
+
+
+@lru_cache(maxsize=1024)
+def _read_webhook(settings: bytes) -> Webhook:
+    return Webhook.model_validate(msgspec.json.decode(settings))
 
 
 def check_signature(verify: Verify, key: bytes, headers: Mapping[str, str], body: bytes) -> None:
