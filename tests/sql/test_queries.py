@@ -60,7 +60,6 @@ def test_a_mistake_is_refused_with_no_database(settings, remedy):
     [
         ({"query": "SELECT ':id'", "parameters": {"id": "1"}}, "does not use the parameter `id`"),
         ({"query": "SELECT '{{message.id}}'"}, "not a template"),
-        ({"url": "mysql://me:word@db/x"}, "holds a password"),
         ({"lookBack": "1m"}, "does nothing"),
         ({"query": "SELECT id FROM t LIMIT 5", "cursor": ["id"]}, "LIMIT hides"),
     ],

@@ -43,11 +43,6 @@ class DatabaseStep(Connected):
             raise ValueError(f"url: {SCHEME_RULE}")
         return self
 
-    def doubts(self) -> list[str]:
-        if re.search(r"://[^/@]*:[^/@]+@", self.url or ""):
-            return ["`url` holds a password, which all who may read the Flow can see; use `connection`"]
-        return []
-
 
 class QueryStep(DatabaseStep):
     query: Sql = Field(description="One statement, with `:name` for each parameter.")
@@ -76,7 +71,7 @@ class QueryStep(DatabaseStep):
         ]
         if re.search(r"\{\{\s*(message|params|job)\b", self.query):
             doubts.append("the query is not a template; write :name in it and give the value in `parameters`")
-        return super().doubts() + doubts
+        return doubts
 
 
 class ReadSql(QueryStep):
