@@ -49,4 +49,4 @@ async def main(settings: Settings) -> None:
 if __name__ == "__main__":
     logs.setup()
     gc.freeze()  # What was imported stays for good, so no collection need walk it.
-    uvloop.run(main(Settings()))
+    uvloop.run(main(Settings.model_validate(dict(os.environ))))

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Json
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HEADRACE_")
+class Settings(BaseModel):
+    """Made from `os.environ` without pydantic-settings, which would cost every pod 3 MiB."""
+
+    model_config = ConfigDict(alias_generator=lambda name: f"HEADRACE_{name.upper()}")
 
     namespace: str
     queue: str
@@ -14,5 +16,5 @@ class Settings(BaseSettings):
     nats_url: str
     login_dir: Path | None = None
     secrets_dir: Path = Path("/var/run/headrace/secrets")
-    roots: list[Path] = []  # where the pod's volumes are mounted
+    roots: Json[list[Path]] = []  # where the pod's volumes are mounted
     ready_file: Path | None = None  # made once the pod has a seat
