@@ -6,7 +6,9 @@
 import asyncio
 import fcntl
 import getpass
+import hashlib
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -16,6 +18,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "headrace"
 
@@ -28,6 +31,17 @@ CONDA_SPECS = {
 }
 
 OLDEST_NATS = (2, 14)
+NATS_RELEASE = "v2.14.3"
+NATS_ARCHIVES = {  # The checksums are those that the official image is built with.
+    ("Linux", "x86_64"): (
+        f"nats-server-{NATS_RELEASE}-linux-amd64",
+        "f3d0c820c749f81d717310fb00d4903919e70e3e66b268bd352a088b9788eb93",
+    ),
+    ("Linux", "aarch64"): (
+        f"nats-server-{NATS_RELEASE}-linux-arm64",
+        "1759b6a0ddebade9471b7c02891dfaa8c73b526c6f3ce391d4e21ec3eceffab8",
+    ),
+}
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 
@@ -80,12 +94,22 @@ def _nats_server() -> Path:
     installed = shutil.which("nats-server")
     if installed and _nats_version(installed) >= OLDEST_NATS:
         return Path(installed)
-    if not DEBIAN_KEYRING.exists():
-        raise ToolMissing(
-            "put nats-server 2.14 or newer on PATH (`brew install nats-server`, or see "
-            "https://nats.io/download); on Ubuntu, installing debian-archive-keyring lets Headrace fetch it"
-        )
-    return cached("nats-server", _unpack_nats) / "usr/sbin/nats-server"
+    if DEBIAN_KEYRING.exists():
+        return cached("nats-server", _unpack_nats) / "usr/sbin/nats-server"
+    if (machine := (platform.system(), platform.machine())) not in NATS_ARCHIVES:
+        raise ToolMissing("put nats-server 2.14 or newer on PATH, as `brew install nats-server` does")
+    name, sha256 = NATS_ARCHIVES[machine]
+    url = f"https://github.com/nats-io/nats-server/releases/download/{NATS_RELEASE}/{name}.tar.gz"
+    return cached(name, lambda folder: unpack_archive(url, sha256, folder)) / name / "nats-server"
+
+
+def unpack_archive(url: str, sha256: str, folder: Path) -> None:
+    with urlopen(url, timeout=60) as answer:
+        archive = answer.read()
+    if hashlib.sha256(archive).hexdigest() != sha256:
+        raise ToolMissing(f"{url} does not have the pinned checksum; put the tool on PATH yourself")
+    folder.mkdir()
+    subprocess.run(["tar", "-xzf", "-", "-C", folder], input=archive, check=True)
 
 
 def _nats_version(program: str) -> tuple[int, ...]:
