@@ -114,7 +114,7 @@ def _fraction(nanos: int) -> str:
 
 def nanos(value: Time | Span) -> int:
     """A duration, or the time since 1970. A time with no zone, and a date, count as UTC."""
-    if isinstance(value, Timestamp | Duration):
+    if isinstance(value, (Timestamp, Duration)):
         return value.nanos
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())

@@ -57,7 +57,7 @@ _FUNCTIONS = {
 
 @dataclass
 class _Groups:
-    by_key: dict[Hashable, tuple[list[Any], list[Any]]] = field(default_factory=dict)  # keys, and states
+    by_key: dict[Hashable, list[Any]] = field(default_factory=dict)  # the states, and after them the keys
     size: int = 0
 
 
@@ -68,6 +68,10 @@ class Aggregate(Transform[pure.Aggregate]):
         self._fields = Fields(spec.group_by | sources)
         self._keys = list(spec.group_by)
         self._functions = {name: _FUNCTIONS[measure.function] for name, measure in spec.fields.items()}
+        self._folds = [
+            (place, name, function.step, function.takes_null)
+            for place, (name, function) in enumerate(self._functions.items())
+        ]
         self._empty = [function.start for function in self._functions.values()]
         self._collected = [name for name, measure in spec.fields.items() if measure.collect]
 
@@ -82,27 +86,26 @@ class Aggregate(Transform[pure.Aggregate]):
         keys = [row[name] for name in self._keys]
         group = tuple(map(identity, keys))
         known = groups.by_key.get(group)
-        keys, before = known or (keys, self._empty)
-        states = []
-        for (name, function), state in zip(self._functions.items(), before, strict=True):
-            value = row[name]
-            try:
-                states.append(
-                    state if value is None and not function.takes_null else function.step(state, value)
-                )
-            except EvaluationError as error:
-                raise BadMessage(f"field {name!r}: {error}") from None
-        groups.by_key[group] = keys, states
+        states = known.copy() if known else self._empty + keys
+        for place, name, step, takes_null in self._folds:
+            if (value := row[name]) is not None or takes_null:
+                try:
+                    states[place] = step(states[place], value)
+                except EvaluationError as error:
+                    raise BadMessage(f"field {name!r}: {error}") from None
+        groups.by_key[group] = states
         if not known:
-            groups.size += ENTRY_BYTES + footprint(group) + footprint((keys, states))
+            groups.size += ENTRY_BYTES + footprint(group) + footprint(states)
         elif self._collected:
             groups.size += footprint([row[name] for name in self._collected])
 
     def finish(self, context: Context) -> Iterator[Chunk]:
-        rows = (self._row(*group) for group in context.local(_Groups).by_key.values())
+        rows = map(self._row, context.local(_Groups).by_key.values())
         while messages := list(islice(rows, CHUNK_SIZE)):
             yield Chunk(messages)
 
-    def _row(self, keys: list[Any], states: list[Any]) -> dict[str, Any]:
-        results = (each.result(state) for each, state in zip(self._functions.values(), states, strict=True))
-        return dict(zip([*self._keys, *self._functions], [*keys, *results], strict=True))
+    def _row(self, states: list[Any]) -> dict[str, Any]:
+        row = dict(zip(self._keys, states[len(self._functions) :], strict=True))
+        for place, (name, function) in enumerate(self._functions.items()):
+            row[name] = function.result(states[place])
+        return row

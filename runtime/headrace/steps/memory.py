@@ -7,14 +7,19 @@ from headrace.spec.steps.pure import Holding
 from headrace.steps.errors import StepError
 
 ENTRY_BYTES = 100  # a place in a set or a dict, with the room that it needs to grow
+_CONTAINERS = {dict, list, tuple, frozenset}
 
 
 def footprint(value: Any) -> int:
     """About the bytes that a value takes. A part that it shares with others counts as its own."""
-    size = getsizeof(value)
-    if isinstance(value, dict):
-        return size + sum(map(len, value)) + sum(map(footprint, value.values()))
-    return size + sum(map(footprint, value)) if isinstance(value, list | tuple | frozenset) else size
+    size, kind = getsizeof(value), type(value)
+    if kind not in _CONTAINERS:
+        return size
+    if kind is dict:
+        size, value = size + sum(map(len, value)), value.values()
+    for part in value:
+        size += footprint(part) if type(part) in _CONTAINERS else getsizeof(part)
+    return size
 
 
 def check_held(size: int, spec: Holding, things: str, remedy: str) -> None:

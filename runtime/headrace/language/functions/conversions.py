@@ -149,9 +149,9 @@ def string(value: Any) -> str:
             return value.decode()
         except UnicodeError:
             raise _unreadable(value, "UTF-8 text", " (use base64.encode)") from None
-    if isinstance(value, Timestamp | Duration | UInt):
+    if isinstance(value, (Timestamp, Duration, UInt)):
         return str(value)
-    if value is None or isinstance(value, list | dict | Optional | Type):
+    if value is None or isinstance(value, (list, dict, Optional, Type)):
         raise EvaluationError(f"cannot turn {type_name(type(value))} into a string")
     return text(value).removesuffix(".0") if isinstance(value, float) else text(value)
 

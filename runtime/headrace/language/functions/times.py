@@ -53,6 +53,11 @@ def _directives(layout: str) -> frozenset[str]:
     return found
 
 
+@lru_cache(maxsize=128)
+def _spelled_out(layout: str) -> str:
+    return _DIRECTIVE.sub(lambda found: f"%{_SHORTHANDS.get(found[1], found[1])}", layout).strip()
+
+
 Zone = Annotated[str, _zone]
 Layout = Annotated[str, _directives]
 
@@ -90,11 +95,10 @@ def _parse_time(text: str, layout: Layout, zone: Zone = "UTC") -> Timestamp:
         if not re.search("UTC|GMT", text, re.I):
             raise EvaluationError(f"%Z reads only UTC and GMT, and {brief(text)} has neither (give the zone)")
         zone = "UTC"
-    spelled_out = _DIRECTIVE.sub(lambda found: f"%{_SHORTHANDS.get(found[1], found[1])}", layout)
     try:
         if layout == "%s":
             return Timestamp(int(text) * SECOND)
-        moment = datetime.strptime(text.strip(), spelled_out.strip())
+        moment = datetime.strptime(text.strip(), _spelled_out(layout))
     except (ValueError, re.error):
         raise EvaluationError(f"{brief(text)} is not a time in the format {brief(layout)}") from None
     return Timestamp(nanos(moment if moment.tzinfo else moment.replace(tzinfo=_zone(zone))))
