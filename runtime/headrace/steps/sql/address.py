@@ -2,14 +2,18 @@
 
 import ssl
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from headrace.spec.steps.sql import SCHEME_RULE, driver_for
-from headrace.steps.connection import secrets_in
+from headrace.steps.connection import Connection, secrets_in
 from headrace.steps.context import Context
 from headrace.steps.errors import StepError
 from headrace.steps.paths import confine
+
+# `sql` resolves its address for each message.
+_secrets_in = lru_cache(maxsize=64)(secrets_in)
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,23 @@ class Address:
 def resolve(url: str | None, context: Context, *, create: bool = False) -> Address:
     """From the step's `url` and the current values of its Secret."""
     connection = context.connection()
-    values = connection.values if connection else {}
     if connection and (connection.url or not url):
         url = connection.address(url)
     assert url is not None
-    for secret in secrets_in(url):
+    for secret in _secrets_in(url):
         context.conceal(secret)
     driver, rest = driver_for(url), url.partition("://")[2]
     if driver is None:
         raise StepError.plain(SCHEME_RULE)
     if driver == "sqlite":
         return Address(driver, url, file=confine(_sqlite_path(rest), context.roots), create=create)
-    url = f"{driver}://{rest}"
+    return _server(driver, f"{driver}://{rest}", connection)
+
+
+@lru_cache(maxsize=64)
+def _server(driver: str, url: str, connection: Connection | None) -> Address:
     _check_server(url)
+    values = connection.values if connection else {}
     return Address(driver, url, values.get("username"), values.get("password"), values.get("ca.crt"))
 
 

@@ -80,6 +80,8 @@ def number(value: Any) -> str:
 
 
 def integer(value: Any) -> int:
+    if type(value) is int and value.bit_length() <= 64:
+        return value
     with suppress(ValueError):
         exact = Decimal(number(value))
         if exact.is_finite() and exact.adjusted() < _MOST_DIGITS and exact == exact.to_integral_value():

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, repeat
 from typing import Any, Self
 
@@ -81,7 +81,7 @@ class Driver(Session):
 
     def __init__(self, connection: asyncpg.Connection) -> None:
         self._connection = connection
-        self._parameter_types: dict[str, list[str]] = {}
+        self._typed: dict[Query, tuple[str, dict[str, str]]] = {}
         self._met_conflict = False
 
     @classmethod
@@ -118,7 +118,7 @@ class Driver(Session):
 
     async def execute(self, query: Query, values: Values, limit: int) -> Found:
         if limit and query.reads_only:
-            query = query.inside(Query.parse("SELECT * FROM"), Query.parse(f"AS q LIMIT {limit}"))
+            query = _limited(query, limit)
         with _translated():
             arguments = await self._bind(query, values)
             if limit:
@@ -137,23 +137,25 @@ class Driver(Session):
             await transaction.commit()
 
     async def _bind(self, query: Query, values: Values) -> list[Any]:
-        """The statement and its arguments. The server says which type each parameter must have."""
-        names = list(dict.fromkeys(query.names))
-        numbers = {name: f"${number}" for number, name in enumerate(names, 1)}
-        untyped = query.render(numbers.__getitem__)
-        if not names:
-            return [untyped]
-        if untyped not in self._parameter_types:
-            self._parameter_types[untyped] = await self._infer_types(untyped)
-        types = dict(zip(names, chain(self._parameter_types[untyped], repeat("text")), strict=False))
-        arguments = [query.render(lambda name: f"({numbers[name]}::text::{types[name]})")]
-        for name in names:
+        """The statement and its arguments."""
+        if query not in self._typed:
+            self._typed[query] = await self._with_casts(query)
+        statement, types = self._typed[query]
+        arguments = []
+        for name, type in types.items():
             try:
-                arguments += _texts([_kind(types[name]).value(values[name])])
+                arguments.append(_kind(type).value(values[name]))
             except ValueError as error:
                 refusal = kinds.refusal(values[name], error)
-                raise BadMessage(f"parameter :{name} ({types[name]}): {refusal}") from None
-        return arguments
+                raise BadMessage(f"parameter :{name} ({type}): {refusal}") from None
+        return [statement, *_texts(arguments)]
+
+    async def _with_casts(self, query: Query) -> tuple[str, dict[str, str]]:
+        """The statement, and the type that the server says each parameter must have."""
+        numbers = {name: f"${number}" for number, name in enumerate(dict.fromkeys(query.names), 1)}
+        inferred = await self._infer_types(query.render(numbers.__getitem__)) if numbers else []
+        types = dict(zip(numbers, chain(inferred, repeat("text")), strict=False))
+        return query.render(lambda name: f"({numbers[name]}::text::{types[name]})"), types
 
     async def _infer_types(self, sql: str) -> list[str]:
         """In `:a IS NULL OR x = :a` the server would give up at the first use, so that one is left out."""
@@ -221,6 +223,11 @@ class Driver(Session):
             except BadMessage as error:
                 return f"column {column.name!r} ({column.type}): {error}"
         return None
+
+
+@lru_cache(maxsize=256)
+def _limited(query: Query, limit: int) -> Query:
+    return query.inside(Query.parse("SELECT * FROM"), Query.parse(f"AS q LIMIT {limit}"))
 
 
 def _kind(type: str) -> Kind:

@@ -8,7 +8,6 @@
 import re
 import ssl
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,8 +91,9 @@ class Found:
 
     def messages(self) -> list[Any]:
         """Values past the last name are left out."""
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise StepError.plain(f"the query gives two columns named {repeated[0]!r}; rename one with AS")
+        if len(set(self.names)) < len(self.names):
+            repeated = next(name for name in self.names if self.names.count(name) > 1)
+            raise StepError.plain(f"the query gives two columns named {repeated!r}; rename one with AS")
         messages: list[Any] = as_json(list(map(dict, map(zip, repeat(self.names), self.rows))))
         return messages
 
