@@ -14,6 +14,7 @@ from hack.process import wait_for
 from headrace.cli import main
 from headrace.client.client import BATCH_MESSAGES
 from tests.support.namespace import Namespace
+from tests.support.resources import flow, queue, together
 
 MANIFESTS = """
 apiVersion: headrace.dev/v1alpha1
@@ -347,3 +348,12 @@ def test_the_shell_completes_commands_and_names(headrace):
 )
 def test_a_wrong_call_is_told_from_a_refusal(headrace, arguments, status, said):
     assert said in headrace(*arguments, status=status).stderr
+
+
+def test_a_blocked_job_shows_although_none_waits_behind_it(namespace):
+    steps = [{"name": "fail", "map": {"fields": {"a": "message.missing"}}}]
+    restart = {"attempts": 0, "exhausted": "Block"}
+    namespace.apply(together(queue(), flow(trigger={"once": {}}, restart=restart, steps=steps)))
+    namespace.wait("queue", "orders", lambda it: it["status"]["jobs"]["blocked"])
+    assert json.loads(namespace.headrace("queues", "-o", "json").stdout)[0]["jobs"]["blocked"] == 1
+    assert "job import@once blocks others" in namespace.headrace("doctor", check=False).stdout
