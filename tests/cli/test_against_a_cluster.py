@@ -95,8 +95,8 @@ class Terminal:
 def headrace(shop, sandbox):
     terminal = Terminal(shop, sandbox.kubeconfig)
     terminal("resume", "orders")
-    for queue in ("orders", "shelf"):
-        terminal("purge", queue, "--yes", "--state=waiting", "--state=delayed", "--state=dead")
+    for name in ("orders", "shelf"):
+        terminal("purge", name, "--yes", "--state=waiting", "--state=delayed", "--state=dead")
     return terminal
 
 
