@@ -39,8 +39,8 @@ def _write_json(rows: Rows, path: Path) -> None:
 
 
 def _read_xlsx(path: Path) -> Rows:
-    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
-    names = next(rows := book.get_sheet_by_index(0).iter_rows())
+    book = CalamineWorkbook.from_path(path)
+    names = next(rows := book.get_sheet_by_index(0, load_merged_cells=False).iter_rows())
     return (dict(zip(names, cells, strict=True)) for cells in rows)
 
 
