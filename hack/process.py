@@ -1,11 +1,14 @@
 """A server run as a child process, and the waiting that goes with it."""
 
+import fcntl
 import os
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -13,10 +16,24 @@ import psutil
 
 T = TypeVar("T")
 
+_untried_ports = iter(range(20_000, 32_000))  # Below those that the system gives to outgoing connections.
+
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """A port that stays this process's own, also while its server is stopped."""
+    for port in _untried_ports:
+        with suppress(OSError):
+            fcntl.lockf(_port_claims(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            socket.create_server(("127.0.0.1", port)).close()
+            return port
+    raise OSError("every port for test servers is taken")
+
+
+@cache
+def _port_claims() -> int:
+    """A file in which each process locks one byte for each of its ports, until it ends."""
+    path = Path(tempfile.gettempdir(), f"headrace-ports-{os.getuid()}")
+    return os.open(path, os.O_CREAT | os.O_WRONLY, 0o600)
 
 
 def listens(port: int) -> bool:
