@@ -73,7 +73,17 @@ async def test_a_missing_file_fails_the_run_for_good(folder):
     ran = await folder.run(read("{{message}}.csv"), input="private-name")
     assert ran.failure.kind == FailureKind.PERMANENT
     assert "private-name.csv: no such file" in ran.failure.text.lower()
-    assert "private-name" not in ran.failure.summary
+    assert "private-name" not in ran.failure.summary and "correct `path`" in ran.failure.summary
+
+
+async def test_two_steps_cannot_write_one_file(folder):
+    def steps(*paths):
+        return [{"name": f"write{n}", "writeFile": {"path": path}} for n, path in enumerate(paths)]
+
+    ran = await folder.run(*steps("a.jsonl", "./a.jsonl"), input=1)
+    assert "writes the same file" in ran.failure.summary
+    assert folder.contents() == {}
+    assert (await folder.run(*steps("a.jsonl", "b.jsonl"), input=1)).failure is None
 
 
 async def test_only_new_skips_what_a_completed_run_has_seen(folder):

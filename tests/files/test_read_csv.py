@@ -81,6 +81,13 @@ def test_an_unusual_header_is_no_title(content, first):
     assert read(content).messages[0] == first
 
 
+def test_one_column_with_decimal_commas_is_refused_with_the_delimiter_that_reads_it():
+    content = "price\n1,50\n2,75\n"
+    with pytest.raises(FormatError, match="set `delimiter: ';'`"):
+        read(content)
+    assert read(content, delimiter=";").messages == [{"price": "1,50"}, {"price": "2,75"}]
+
+
 def test_a_file_with_no_header_needs_columns():
     content = "007;Müller;1,50\n008;NA;2,75\n"
     with pytest.raises(FormatError, match=r"line 1 looks like data.*`columns`"):
@@ -132,6 +139,8 @@ def test_only_the_broken_rows_are_bad():
         ("a,b\n1,x\n".encode("utf-16"), {}, "line 1 is not utf-8 text; set `encoding`"),
         ("a,b\nx,y\n".encode("utf-16-le"), {}, "NUL characters; set `encoding`"),
         ("name;price, EUR\nnail;1,50\n", {}, "separated by ',' or ';'; set `delimiter`"),
+        ("Name;Price, net, EUR\nA, red;1,50\n", {}, "separated by ',' or ';'; set `delimiter`"),
+        ("\ufeffa,b\nx,ü\n", {"encoding": "cp1252"}, "byte order mark of UTF-8.*remove `encoding`"),
         ("a~b\n1~2\n", {}, "seem separated by '~'; set `delimiter`"),
         ("a,b\n1,2\n", {"header_row": 9}, "nothing from line 9 on"),
         ('"a"b,c\n1,2\n', {}, "line 1 is no header"),

@@ -251,3 +251,8 @@ def test_memory_does_not_grow_with_the_file(source, target):
 
     assert 1.5 * peak(1000) > peak(40_000)
     assert Path(f"out.{target}").stat().st_size > 40_000_000
+
+
+async def test_a_tsv_file_is_split_at_tabs_alone():
+    Path("in.tsv").write_text("Name\tPrice, net, EUR\nA, red\t1,50\n")
+    assert (await read("in.tsv")).messages("read") == [{"Name": "A, red", "Price, net, EUR": "1,50"}]

@@ -1,12 +1,13 @@
 """How a step reaches its files during one run."""
 
 import glob
+import os
 import posixpath
 import re
 import shutil
 import tempfile
 from asyncio import to_thread
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
@@ -51,6 +52,14 @@ class Access:
                 self._places[server] = self._open(server, connection.values if connection else {})
             self._context.cleanup.push_async_callback(self._places[server].close)
         return Location(self._places[server], path)
+
+    def identify(self, location: Location) -> Hashable:
+        """The same for one file, whichever step has located it."""
+        if isinstance(location.place, Volume):
+            return os.path.realpath(location.path)
+        server = next(server for server, place in self._places.items() if place is location.place)
+        secret = connection.values if (connection := self._context.connection()) else {}
+        return server, secret.get("endpoint"), secret.get("username"), location.path
 
     async def attempt(self, path: str, call: Callable[[], Awaitable[T]]) -> T:
         """Awaits a call on a place, again after an outage as far as the step's `retry` allows."""

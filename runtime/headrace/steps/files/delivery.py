@@ -3,15 +3,18 @@
 import os
 import posixpath
 from asyncio import to_thread
-from contextlib import suppress
+from collections.abc import Hashable
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from headrace.spec.steps import files as spec
 from headrace.steps.context import Attachment, Context
 from headrace.steps.errors import BadMessage, StepError
 from headrace.steps.files.access import Access, Location, explained
+from headrace.steps.files.formats.delimiter import delimiter_by_name
 from headrace.steps.files.formats.rows import Writer
 from headrace.steps.files.formats.write_csv import CsvWriter
 from headrace.steps.files.formats.write_json import JsonLinesWriter, JsonWriter
@@ -21,6 +24,9 @@ MAX_FILES = 10_000
 MAX_ATTACHED = 10 << 20
 
 _MAX_NAME = 255  # bytes, on most file systems
+
+# Which step writes which file, for each run. A run is known by its `cleanup`, which its steps share.
+_CLAIMS = WeakKeyDictionary[AsyncExitStack, dict[Hashable, str]]()
 
 
 class Output:
@@ -73,9 +79,10 @@ class Delivery:
 
     async def _stage(self) -> None:
         self._context.cleanup.push_async_callback(self._discard)
-        for output in self._outputs.values():
+        for location, output in self._outputs.items():
             if not output.count and not self._settings.write_empty:
                 continue
+            await self._claim(location)
             with explained(output.path):
                 await to_thread(output.writer.finish)
             if self._context.dry_run:
@@ -85,6 +92,17 @@ class Delivery:
             await self._access.attempt(output.path, partial(output.place.stage, output.upload))
         # Queued behind the other steps' staging: if one of them is refused, no file of this run has appeared.
         self._context.on_success(self._reveal)
+
+    async def _claim(self, location: Location) -> None:
+        claims = _CLAIMS.setdefault(self._context.cleanup, {})
+        file = await to_thread(self._access.identify, location)
+        if file in claims:
+            cause = (
+                f"the step {claims[file]!r} writes the same file, and one would replace the other; "
+                "give each its own `path`, or list both sources in the `from` of one step"
+            )
+            raise StepError(f"{location.path}: {cause}", summary=cause)
+        claims[file] = self._context.name
 
     async def _reveal(self) -> None:
         room = MAX_ATTACHED
@@ -118,7 +136,7 @@ def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:
             return CsvWriter(
                 local,
                 columns=settings.columns,
-                delimiter=settings.delimiter or ("\t" if name.lower().endswith(".tsv") else ","),
+                delimiter=settings.delimiter or delimiter_by_name(name) or ",",
                 encoding=settings.encoding,
                 escape_formulas=settings.escape_formulas,
             )

@@ -14,6 +14,7 @@ from headrace.steps.chunk import Chunk, Origins
 from headrace.steps.context import Context, Scope
 from headrace.steps.errors import BadMessage
 from headrace.steps.files.access import Access, explained
+from headrace.steps.files.formats.delimiter import delimiter_by_name
 from headrace.steps.files.formats.read_csv import read_csv
 from headrace.steps.files.formats.read_json import read_json, read_json_lines
 from headrace.steps.files.formats.rows import FormatError, Rows
@@ -77,7 +78,7 @@ class ReadFile(Input[spec.ReadFile]):
                 return read_csv(
                     local,
                     encoding=settings.encoding,
-                    delimiter=settings.delimiter,
+                    delimiter=settings.delimiter or delimiter_by_name(name),
                     header_row=settings.header_row,
                     columns=settings.columns,
                 )

@@ -4,7 +4,6 @@ import csv
 import io
 from collections import Counter
 from itertools import islice
-from typing import NamedTuple
 
 from headrace.steps.files.formats.header import SAMPLE_ROWS, is_value
 from headrace.steps.files.formats.rows import FormatError
@@ -15,17 +14,15 @@ _RARE = ":~^¦\x01\x1f"
 _MARKS = frozenset(CANDIDATES + '"')
 
 
-class _Fit(NamedTuple):
-    """How well a candidate explains the first rows. More is better."""
-
-    regularity: float
-    width: int
+def delimiter_by_name(name: str) -> str | None:
+    return "\t" if name.lower().endswith(".tsv") else None
 
 
 def find_delimiter(sample: str, *, starts_with_header: bool) -> str:
     """The candidate that makes the most regular table. A file with none has one column."""
-    fits = {each: fit for each in CANDIDATES if (fit := _fit(_first_rows(sample, each), starts_with_header))}
-    winners = [candidate for candidate, fit in fits.items() if fit == max(fits.values())]
+    fits = {each: _fit(_first_rows(sample, each), starts_with_header) for each in CANDIDATES}
+    best = max((fit for fit in fits.values() if fit is not None), default=0)
+    winners = [candidate for candidate, fit in fits.items() if fit == best]
     if len(winners) > 1:
         either = " or ".join(map(repr, winners))
         raise FormatError(f"the cells could be separated by {either}; set `delimiter`")
@@ -43,7 +40,8 @@ def _first_rows(sample: str, delimiter: str) -> list[list[str]]:
     return list(islice((row for row in rows if "".join(row).strip(CANDIDATES + '" ')), SAMPLE_ROWS))
 
 
-def _fit(rows: list[list[str]], starts_with_header: bool) -> _Fit | None:
+def _fit(rows: list[list[str]], starts_with_header: bool) -> float | None:
+    """How well a candidate explains the first rows. More is better."""
     widths = [len(row) for row in rows]
     split = Counter(width for width in widths if width > 1)
     if not split or (widths[0] == 1 and (starts_with_header or split.total() * 2 <= len(rows))):
@@ -52,5 +50,8 @@ def _fit(rows: list[list[str]], starts_with_header: bool) -> _Fit | None:
     titles = widths.index(width)
     ragged = len(rows) - titles - split[width]
     # Split at the wrong character, the would-be header holds parts of numbers, or other cells' marks.
-    odd_header = any(is_value(cell) or not _MARKS.isdisjoint(cell) for cell in rows[titles])
-    return _Fit(-(titles / 4 + ragged + 3 * odd_header), width)
+    header = rows[titles]
+    oddness = any(map(is_value, header)) + any(
+        not (is_value(cell) or _MARKS.isdisjoint(cell)) for cell in header
+    )
+    return -(titles / 4 + ragged + 3 * oddness)

@@ -97,6 +97,11 @@ def check_starts_with_header(sample: Sequence[Row]) -> None:
     (line, first), *below = sample
     trust_it = f"`headerRow: {line}` if it is the header"
     if header_line := _header_below_title(sample):
+        if len(first) == 1 and is_value(dict(below)[header_line][0]):
+            raise FormatError(
+                f"line {line} has one cell, and line {header_line} looks like data with more; if this is one "
+                "column with decimal commas, set `delimiter: ';'`, else put a full header above the data"
+            )
         raise FormatError(
             f"line {line} looks like a title; set `headerRow: {header_line}` to start there, or {trust_it}"
         )

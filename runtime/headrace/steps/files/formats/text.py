@@ -16,6 +16,7 @@ TOO_LONG = f"is longer than {MAX_RECORD >> 20} MiB"
 
 @contextmanager
 def open_text(path: Path, encoding: str, *, newline: str | None = None) -> Iterator[TextIO]:
+    _check_mark(path, encoding)
     with path.open(encoding=encoding, newline=newline) as stream:
         try:
             if stream.read(1) != BYTE_ORDER_MARK:
@@ -38,6 +39,17 @@ def read_line(stream: TextIO) -> str:
 def read_block(stream: TextIO) -> str:
     """The next whole lines, about BLOCK characters of them; empty at the end of the file."""
     return stream.read(BLOCK) + read_line(stream)
+
+
+def _check_mark(path: Path, encoding: str) -> None:
+    """An encoding of single bytes reads any file, so nothing later would show the mistake."""
+    with path.open("rb") as file:
+        is_marked = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+    if is_marked and not codecs.lookup(encoding).name.startswith("utf-8"):
+        raise FormatError(
+            f"the file starts with the byte order mark of UTF-8, so it is not {encoding} text; "
+            "remove `encoding`"
+        )
 
 
 def _first_undecodable_line(path: Path, encoding: str) -> int:

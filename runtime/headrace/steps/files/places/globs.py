@@ -20,7 +20,11 @@ async def find(place: Place, pattern: str) -> list[Entry]:
     parts = pattern.split("/")
     plain = next((index for index, part in enumerate(parts) if _is_glob(part)), None)
     if plain is None:
-        entry = await place.stat(_literal(pattern))
+        try:
+            entry = await place.stat(_literal(pattern))
+        except FileNotFoundError as error:
+            remedy = "correct `path`, or use a glob if the file may be absent"
+            raise FileNotFoundError(f"{error.strerror or error}; {remedy}") from None
         if entry.is_folder:
             raise IsADirectoryError("it is a folder; add a pattern such as /*.csv")
         return [entry]
