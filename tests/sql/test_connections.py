@@ -115,3 +115,9 @@ def test_a_driver_is_loaded_only_when_it_is_used(tmp_path):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"aiosqlite", "asyncpg", "asyncmy"}.intersection(loaded) == {"aiosqlite"}
+
+
+@only("postgresql")
+async def test_a_missing_certificate_file_is_no_outage(db, tmp_path):
+    ran = await run_flow(reading(f"{db.url}?sslmode=verify-full&sslrootcert={tmp_path}/absent.crt"))
+    assert ran.failure.kind == "Permanent" and "`sslrootcert`" in ran.failure.summary

@@ -35,17 +35,17 @@ async def test_late_and_tied_rows_arrive_once_each(db, cursor):
     create(db)
     follower = Follower(db, cursor)
     assert await follower.new() == []
-    assert await follower.new("2, '2027-01-01 10:00:00', ''", "1, '2027-01-01 09:00:00', ''") == [1, 2]
+    assert await follower.new("2, '2021-01-01 10:00:00', ''", "1, '2021-01-01 09:00:00', ''") == [1, 2]
     assert await follower.new() == []
     late, tied, newer = (
-        "3, '2027-01-01 09:56:00', ''",
-        "0, '2027-01-01 10:00:00', ''",
-        "4, '2027-01-01 10:02:00', ''",
+        "3, '2021-01-01 09:56:00', ''",
+        "0, '2021-01-01 10:00:00', ''",
+        "4, '2021-01-01 10:02:00', ''",
     )
     assert await follower.new(newer, tied, late) == [3, 0, 4]
-    assert await follower.new("5, '2027-01-01 09:56:59', 'later than lookBack'") == []
+    assert await follower.new("5, '2021-01-01 09:56:59', 'later than lookBack'") == []
     db.run(
-        "UPDATE t SET at = '2027-01-01 10:03:00' WHERE id = 1",
+        "UPDATE t SET at = '2021-01-01 10:03:00' WHERE id = 1",
         "UPDATE t SET note = 'same second' WHERE id = 4",
     )
     assert await follower.new() == [4, 1]
@@ -96,9 +96,9 @@ async def test_ties_are_found_among_numbers_and_equal_rows(db):
 @pytest.mark.parametrize(
     ("type", "first", "late"),
     [
-        ("date", "2027-01-02", "2027-01-01"),
-        ("varchar(30)", "2027-01-02 00:01:00", "2027-01-01 23:59:00"),
-        ("varchar(30)", "2027-01-02T00:01:00Z", "2027-01-01T23:59:00Z"),
+        ("date", "2021-01-02", "2021-01-01"),
+        ("varchar(30)", "2021-01-02 00:01:00", "2021-01-01 23:59:00"),
+        ("varchar(30)", "2021-01-02T00:01:00Z", "2021-01-01T23:59:00Z"),
         ("varchar(30)", "b", "a"),
         ("decimal(4, 1)", "2.5", "2.4"),
     ],
@@ -111,21 +111,48 @@ async def test_other_types_make_a_cursor_too(db, type, first, late):
     assert await follower.new() == []
 
 
-@only("sqlite")
-async def test_sqlite_orders_times_however_they_are_spelled(db):
-    create(db)
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2021-01-01T10:00:00Z", "2021-01-01T12:30:00+02:00", "2021-01-01 11:00:00"],
+        ["2021-01-31T10:00:00+0100", "2021-01-31 09:30:00+00", "2021-01-31 11:00:00.5 +0100"],
+        ["2021-10-31T02:50:00+02:00", "2021-10-31T02:10:00+01:00", "2021-10-30T22:00:00-03:30"],
+    ],
+)
+async def test_times_in_text_are_ordered_however_they_are_spelled(db, times):
+    create(db, "varchar(40)")
     follower = Follower(db, ["at"])
-    assert await follower.new("1, '2027-01-01T10:00:00Z', ''") == [1]
-    assert await follower.new("3, '2027-01-01 11:00:00', ''", "2, '2027-01-01T12:30:00+02:00', ''") == [2, 3]
-    assert await follower.new() == []
+    assert await follower.new(f"1, '{times[0]}', ''") == [1]
+    assert await follower.new(f"3, '{times[2]}', ''", f"2, '{times[1]}', ''") == [2, 3]
+    assert await follower.new("4, '2021-01-01T00:00:00Z', 'later than lookBack'") == []
 
 
-@pytest.mark.parametrize(("column", "after"), [("id", 1), ("at", "2027-01-01T10:00:00Z")])
+@pytest.mark.parametrize(
+    ("type", "clock"), [("timestamp", " 10:00"), ("varchar(30)", "T10:00Z"), ("date", "")]
+)
+async def test_a_row_dated_in_the_future_hides_no_other(db, type, clock):
+    create(db, "datetime" if type == "timestamp" and db.url.startswith("mysql") else type)
+    follower = Follower(db, ["at"])
+    assert await follower.new(f"1, '2021-01-01{clock}', ''", f"2, '2999-01-01{clock}', ''") == [1, 2]
+    assert await follower.new(f"3, '2021-02-01{clock}', ''") == [3]
+    db.run("DELETE FROM t WHERE id = 2")
+    assert await follower.new(f"4, '2021-03-01{clock}', ''") == [4]
+    assert await follower.new(f"5, '2021-02-15{clock}', 'later than lookBack'") == []
+
+
+@only("postgresql")
+async def test_a_cursor_cannot_move_to_infinity(db):
+    create(db)
+    db.run("INSERT INTO t VALUES (1, 'infinity', '')")
+    assert "'at' holds infinity" in (await run_flow(reading(db.url, cursor=["at"]))).failure.summary
+
+
+@pytest.mark.parametrize(("column", "after"), [("id", 1), ("at", "2021-01-01T10:00:00Z")])
 async def test_a_person_can_set_where_to_go_on(db, column, after):
     create(db, "datetime" if db.url.startswith("mysql") else "timestamp")
     follower = Follower(db, [column])
     follower.state["read"] = {"after": after}
-    assert await follower.new("1, '2027-01-01 10:00:00', ''", "2, '2027-01-01 10:01:00', ''") == [2]
+    assert await follower.new("1, '2021-01-01 10:00:00', ''", "2, '2021-01-01 10:01:00', ''") == [2]
     assert await follower.new() == []
 
 
@@ -140,12 +167,12 @@ async def test_a_state_that_does_not_fit_says_how_to_reset_it(db, state):
 @only("postgresql")
 async def test_a_bulk_load_with_one_time_keeps_the_state_small_and_exact(db):
     create(db)
-    db.run(f"INSERT INTO t SELECT n, '2027-01-01 10:00', '' FROM {numbers(LISTED + 20_000)}")
+    db.run(f"INSERT INTO t SELECT n, '2021-01-01 10:00', '' FROM {numbers(LISTED + 20_000)}")
     follower = Follower(db, ["at"])
     await run_flow(reading(db.url, cursor=["at"]), state=follower.state, sample=0)
     assert len(json.dumps(follower.state)) < 1_700_000
-    db.run("UPDATE t SET at = '2027-01-01 10:01' WHERE id = 5", "DELETE FROM t WHERE id > 100000")
-    assert await follower.new("-1, '2027-01-01 09:59', ''", "0, '2027-01-01 10:00', ''") == [-1, 0, 5]
+    db.run("UPDATE t SET at = '2021-01-01 10:01' WHERE id = 5", "DELETE FROM t WHERE id > 100000")
+    assert await follower.new("-1, '2021-01-01 09:59', ''", "0, '2021-01-01 10:00', ''") == [-1, 0, 5]
 
 
 @pytest.mark.parametrize(("gone", "exact"), [(90_000, True), (140_000, False)])
@@ -174,6 +201,6 @@ def test_a_number_is_settled_no_sooner_than_look_back_after_it_was_seen(runs):
 
 
 def test_a_longer_look_back_does_not_reopen_what_was_settled():
-    top = datetime(2027, 1, 1, 10, tzinfo=UTC)
+    top = datetime(2021, 1, 1, 10, tzinfo=UTC)
     position = Position().advance(top, timedelta(minutes=5), 0, 0).advance(top, timedelta.max, 0, 0)
-    assert position.floor == "2027-01-01T09:55:00"
+    assert position.floor == "2021-01-01T09:55:00"

@@ -148,6 +148,62 @@ async def test_nan_and_infinity_are_null_in_json_and_themselves_in_a_table(db, t
     assert db.rows("SELECT f::text, n::text FROM t") == [(v, v) for v in ["NaN", "-Infinity", "1.5"]]
 
 
+@only("postgresql")
+async def test_times_that_only_postgresql_has_come_as_its_text(db):
+    db.run("CREATE TABLE t (at timestamptz, day date, clock time)")
+    rows = [
+        {"at": "infinity", "day": "-infinity", "clock": "24:00:00"},
+        {"at": "9999-12-31T23:59:59.999999Z", "day": "9999-12-31", "clock": "00:00:00"},
+    ]
+    assert problems(await write(db.url, rows)) == []
+    assert await read(db.url) == rows
+    query = "SELECT '0044-03-15 BC'::date AS day, ARRAY['2027-01-31 10:00Z'::timestamptz] AS times"
+    assert await read(db.url, query) == [{"day": "0044-03-15 BC", "times": ["2027-01-31T10:00:00Z"]}]
+
+
+@only("postgresql")
+async def test_json_is_copied_exactly_by_way_of_its_text(db):
+    db.run("CREATE TABLE t (doc jsonb)")
+    documents = """SELECT unnest(ARRAY['""', 'null', '"[1]"', NULL]::jsonb[])::text AS doc"""
+    copy = {"query": "INSERT INTO t VALUES (:doc::text::jsonb)", "parameters": {"doc": "message.doc"}}
+    await run_flow([*reading(db.url, documents), {"name": "copy", "sql": copy | {"url": db.url}}])
+    assert db.rows("SELECT doc::text FROM t") == db.rows(documents)
+
+
+@only("postgresql")
+@pytest.mark.parametrize(
+    ("type", "good", "bad"),
+    [
+        ("code", "ABC", "ABCDEF"),
+        ("nested", "ABC", "ABCDEF"),
+        ("code[]", ["ABC"], ["ABCDEF"]),
+        ("day", "2027-02-01", "01/02/2027"),
+    ],
+)
+async def test_a_domain_neither_cuts_nor_guesses(db, type, good, bad):
+    domains = ["code AS varchar(3)", "nested AS code", "day AS date"]
+    db.run(*(f"CREATE DOMAIN {domain}" for domain in domains), f"CREATE TABLE t (v {type})")
+    insert = {"url": db.url, "query": "INSERT INTO t VALUES (:v)", "parameters": {"v": "message"}}
+    assert (await run_flow([{"name": "insert", "sql": insert}], good)).failure is None
+    assert (await run_flow([{"name": "insert", "sql": insert}], bad)).failure
+    assert len(problems(await write(db.url, [{"v": good}, {"v": bad}]))) == 1
+    assert await read(db.url) == [{"v": good}] * 2
+
+
+@only("sqlite")
+@pytest.mark.parametrize(("operator", "ids"), [(">=", [2, 3, 4]), ("=", [2, 3]), ("<", [1])])
+async def test_sqlite_compares_a_time_parameter_with_any_spelling(db, operator, ids):
+    db.run(
+        "CREATE TABLE t (id integer, at datetime)",
+        "CREATE INDEX times ON t (at)",
+        "INSERT INTO t VALUES (1, '2027-01-31T10:00:00+02:00'), (2, '2027-01-31 09:00:00'), "
+        "(3, '2027-01-31T09:00:00Z'), (4, '2027-01-31 10:00:00')",
+    )
+    query = f"SELECT id FROM t WHERE at {operator} :at ORDER BY id"
+    rows = await read(db.url, query, parameters={"at": "timestamp('2027-01-31T09:00:00Z')"})
+    assert [row["id"] for row in rows] == ids
+
+
 @settings(derandomize=True)
 @given(
     st.lists(

@@ -167,3 +167,12 @@ async def test_a_dry_run_shows_the_rows_and_reaches_no_database(tmp_path):
     ran = await run_flow(writing(f"sqlite:///{tmp_path}/none.db"), rows(1), dry_run=True)
     assert ran.step("write")["shown"] == [{"table": "t", "row": {"id": 1, "name": "a"}}]
     assert list(tmp_path.iterdir()) == []
+
+
+async def test_an_update_that_lacks_a_required_column_says_what_to_do(db):
+    db.run(
+        "CREATE TABLE t (id integer PRIMARY KEY, name text, qty integer NOT NULL)",
+        "INSERT INTO t VALUES (1, 'a', 1)",
+    )
+    [problem] = problems(await write(db.url, [{"id": 1, "name": "b"}], onConflict="Update"))
+    assert "qty" in problem and "UPDATE in a `sql` step" in problem

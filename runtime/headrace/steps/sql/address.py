@@ -11,6 +11,7 @@ from headrace.steps.connection import Connection, secrets_in
 from headrace.steps.context import Context
 from headrace.steps.errors import StepError
 from headrace.steps.paths import confine
+from headrace.steps.tls import trust_of
 
 # `sql` resolves its address for each message.
 _secrets_in = lru_cache(maxsize=64)(secrets_in)
@@ -23,15 +24,9 @@ class Address:
     username: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
     ca: str | None = field(default=None, repr=False)
+    trust: ssl.SSLContext | None = field(default=None, compare=False)  # shared, so never to be changed
     file: Path | None = None  # of SQLite
     create: bool = False  # the file, if it is missing
-
-    def trusting_ca(self) -> ssl.SSLContext:
-        """Checks the server's name and certificate, against `ca.crt` or else the system's authorities."""
-        try:
-            return ssl.create_default_context(cadata=self.ca)
-        except (ssl.SSLError, TypeError):
-            raise StepError.plain("the Secret's `ca.crt` is not a certificate in PEM form") from None
 
 
 def resolve(url: str | None, context: Context, *, create: bool = False) -> Address:
@@ -54,7 +49,8 @@ def resolve(url: str | None, context: Context, *, create: bool = False) -> Addre
 def _server(driver: str, url: str, connection: Connection | None) -> Address:
     _check_server(url)
     values = connection.values if connection else {}
-    return Address(driver, url, values.get("username"), values.get("password"), values.get("ca.crt"))
+    username, password, ca = map(values.get, ("username", "password", "ca.crt"))
+    return Address(driver, url, username, password, ca, trust_of(connection))
 
 
 def _sqlite_path(rest: str) -> str:

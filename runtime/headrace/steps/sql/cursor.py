@@ -3,8 +3,9 @@
 import asyncio
 import pickle
 import time
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
+from datetime import UTC, datetime
 from itertools import compress
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -15,7 +16,7 @@ from headrace.spec.query import Query
 from headrace.spec.steps.sql import ReadSql
 from headrace.steps.errors import StepError
 from headrace.steps.sql.fingerprints import Fingerprints, fingerprint
-from headrace.steps.sql.position import Position, is_time
+from headrace.steps.sql.position import Position, has_time_of_day
 from headrace.steps.sql.session import Found, Session, Values
 
 Messages = AsyncGenerator[list[Any], None]
@@ -60,6 +61,7 @@ class Reading:
         self._values = values
         self._start = self._end = start
         self._seen = Fingerprints()
+        self._times_are_text = False
 
     @property
     def end(self) -> Position:
@@ -70,22 +72,41 @@ class Reading:
         began = time.time()
         top = await self._highest()
         self._end = self._start.advance(top, self._spec.look_back, began, time.time())
+        await self._hold_the_window_back()
         for part in (self._late, self._new):
             async with aclosing(part()) as chunks:
                 async for messages in chunks:
                     yield messages
 
     async def _highest(self) -> Any:
-        top = await self._highest_of(self._first)
-        if isinstance(top, str) and is_time(top) and not self._end.time:
-            self._end = replace(self._end, time=True)
-            return await self._highest_of(self._first)
-        return top
+        """The highest value, unless that lies below the position."""
+        top, reached = await self._top_row()
+        if top == "infinity":
+            raise StepError.plain(
+                f"the cursor's column {self._spec.cursor[0]!r} holds infinity, which no row can follow; "
+                "leave such rows out with WHERE"
+            )
+        if isinstance(top, str) and (has_time_of_day(top) or has_time_of_day(self._start.after)):
+            self._times_are_text = True
+            top, reached = await self._top_row()
+        return top if reached else None
 
-    async def _highest_of(self, first: str) -> Any:
-        where = "IS NOT NULL" if self._start.after is None else f">= {self._after}"
-        rest = f"WHERE {first} {where} ORDER BY 1 DESC LIMIT 1"
-        return next(iter([found.rows[0][0] async for found in self._select(first, rest)]), None)
+    async def _hold_the_window_back(self) -> None:
+        """A row dated in the future settles nothing: the window hangs on the newest row that is not."""
+        if not self._end.time:
+            return
+        # Written as `after` is, since a date column takes no time of day.
+        present = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S")[: len(self._end.after)]
+        if self._end.after[: len(present)] > present:
+            newest, _ = await self._top_row(f"<= '{present}'")
+            self._end = replace(self._end, floor=self._start.floor_below(newest, self._spec.look_back))
+
+    async def _top_row(self, where: str = "IS NOT NULL") -> Sequence[Any]:
+        """The highest value, and whether it has reached the position."""
+        reached = "1" if self._start.after is None else f"{self._first} >= {self._after}"
+        rest = f"WHERE {self._first} {where} ORDER BY 1 DESC LIMIT 1"
+        rows = [found.rows[0] async for found in self._select(f"{self._first}, {reached} AS reached", rest)]
+        return rows[0] if rows else (None, False)
 
     async def _late(self) -> Messages:
         """Which rows are late can be told only when the whole window has been read, so it waits on disk."""
@@ -175,7 +196,7 @@ class Reading:
         return self._comparable(":headrace_after")
 
     def _comparable(self, value: str) -> str:
-        return self._session.as_time(value) if self._end.time else value
+        return self._session.as_time(value) if self._times_are_text else value
 
     @property
     def _by_value(self) -> bool:

@@ -99,7 +99,7 @@ def _parse_time(value: Any) -> datetime:
     written = text(value).strip()
     if re.match(_DAY, written):
         with suppress(ValueError):
-            return datetime.fromisoformat(written)
+            return datetime.fromisoformat(written.replace(" +", "+").replace(" -", "-"))
     raise ValueError(
         "is not a date or time such as 2027-01-31 or 2027-01-31T09:30:00Z; "
         "read other spellings with parseTime(text, format)"

@@ -128,6 +128,13 @@ class Driver(Session):
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
+    def as_time(self, value: str) -> str:
+        """MariaDB reads no offset, so it is taken apart: +01:30 becomes 13000, the time 01:30:00."""
+        local = f"CAST(REGEXP_SUBSTR({value}, '^[0-9-]{{10}}([T ][0-9:.]+)?') AS DATETIME(6))"
+        offset = f"COALESCE(REGEXP_SUBSTR(SUBSTRING({value}, 12), '[+-][0-9:]+$'), '')"
+        span = f"CAST(RPAD(REPLACE({offset}, ':', ''), 7, '0') AS SIGNED)"
+        return f"({local} - INTERVAL TIME_TO_SEC({span}) SECOND)"
+
     async def command(self, sql: str) -> None:
         with _translated():
             await self._connection.query(sql)
@@ -242,8 +249,11 @@ def _tls(address: Address) -> ssl.SSLContext | None:
         )
     if mode == "DISABLED":
         return None
-    context = address.trusting_ca()
-    context.check_hostname = mode == "VERIFY_IDENTITY"
+    if mode == "VERIFY_IDENTITY":
+        return address.trust or ssl.create_default_context()
+    # With no name to check, the system's authorities beside `ca.crt` would let any public server in.
+    context = ssl.create_default_context(cadata=address.ca)
+    context.check_hostname = False
     if mode == "REQUIRED":
         context.verify_mode = ssl.CERT_NONE
     return context

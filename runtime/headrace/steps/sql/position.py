@@ -54,11 +54,9 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         """Where a run ends that has found `top` to be the highest value, between `began` and `now`."""
         if top is None:
             return self
-        after = as_json(top.replace(tzinfo=None) if isinstance(top, datetime) else top)
+        after = _written(top)
         if is_time(top):
-            # A row that is not there yet cannot be older than the newest row by more than `look_back`.
-            floor = max(_earlier(after, look_back), self.floor or "")
-            return replace(self, after=after, floor=floor, time=True)
+            return replace(self, after=after, floor=self.floor_below(top, look_back), time=True)
         # A number says nothing of time, but all lower ones had been handed out when it was seen.
         marks = dict(self.marks)
         if after != self.after or self.seen is None:
@@ -66,6 +64,12 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
         due = [value for moment, value in marks.items() if moment <= began or not look_back]
         waiting = [mark for mark in marks.items() if mark[0] > began and look_back]
         return replace(self, after=after, floor=due[-1] if due else self.floor, marks=waiting)
+
+    def floor_below(self, newest: Any, look_back: timedelta) -> Any:
+        """A row that is not there yet cannot be older than the newest row by more than `look_back`."""
+        if not is_time(newest):
+            return self.floor
+        return max(_earlier(_written(newest), look_back), self.floor or "")
 
 
 _REMEDY = 'reset it, or set it to {"after": VALUE}, with `headrace state`'
@@ -81,9 +85,18 @@ def is_time(value: Any) -> bool:
     return bool(re.fullmatch(r"[0-9-]{10}([T ][0-9]{2}:.*)?", value))
 
 
+def has_time_of_day(value: Any) -> bool:
+    """Whether it is a time as text. Unlike a date, that does not sort as it is spelled."""
+    return isinstance(value, str) and is_time(value) and ":" in value
+
+
+def _written(value: Any) -> Any:
+    return as_json(value.replace(tzinfo=None) if isinstance(value, datetime) else value)
+
+
 def _earlier(after: str, look_back: timedelta) -> str:
     """Written as `after` is, with no zone or fraction, so that it also sorts right against text."""
-    moment = datetime.fromisoformat(after).replace(tzinfo=None)
+    moment = datetime.fromisoformat(after[:19]).replace(tzinfo=None)
     moment -= min(look_back, moment - datetime.min)
     return moment.isoformat(after[10:11] or "T", "seconds")[: len(after)]
 

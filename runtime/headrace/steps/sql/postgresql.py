@@ -5,12 +5,16 @@ Every value travels as text and is cast by the server, so any type can be writte
 
 import re
 import ssl
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import chain, repeat
+from pathlib import Path
 from typing import Any, Self
+from urllib.parse import parse_qsl, urlsplit
 
 import asyncpg
 
@@ -24,7 +28,13 @@ from headrace.steps.sql.kinds import Kind
 from headrace.steps.sql.session import Conflict, Found, Session, Values
 from headrace.steps.sql.table import Column, Rows, Table
 
-_SETTINGS = {"application_name": "headrace", "TimeZone": "UTC", "IntervalStyle": "iso_8601"}
+_SETTINGS = {
+    "application_name": "headrace",
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "IntervalStyle": "iso_8601",
+}
+_FILE_OPTIONS = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 
 # By the start of the SQLSTATE.
 _BAD_VALUE = ("21000", "22", "23", "44", "54000", "P0001")
@@ -32,15 +42,22 @@ _CONNECTION_LOST = ("08", "57P01", "57P02", "57P05", "40003", "25P03")
 _TRY_LATER = ("40", "53", "55P03", "57014", "57P03", "58")
 _READ_ONLY = "25006"
 
+
+def _or_infinity(kind: Kind) -> Kind:
+    return replace(
+        kind, convert=lambda value: value if value in ("infinity", "-infinity") else kind.convert(value)
+    )
+
+
 _KINDS = {
     **dict.fromkeys(["smallint", "integer", "bigint"], kinds.INTEGER),
     **dict.fromkeys(["numeric", "real", "double precision", "money"], kinds.NUMBER),
     **dict.fromkeys(["text", "character varying", "bpchar", "name", "citext"], kinds.TEXT),
-    **dict.fromkeys(["timestamp without time zone", "timestamp with time zone"], kinds.MOMENT),
+    **dict.fromkeys(["timestamp without time zone", "timestamp with time zone"], _or_infinity(kinds.MOMENT)),
     **dict.fromkeys(["time without time zone", "time with time zone"], kinds.TIME_OF_DAY),
     **dict.fromkeys(["json", "jsonb"], kinds.JSON),
     "boolean": kinds.BOOLEAN,
-    "date": kinds.DAY,
+    "date": _or_infinity(kinds.DAY),
     "bytea": Kind(lambda value: "\\x" + kinds.BINARY.convert(value).hex()),
 }
 
@@ -49,18 +66,50 @@ def _numeric(text: str) -> Decimal | float:
     return Decimal(text) if text[-1].isdigit() else float(text)
 
 
-# The types for which asyncpg's own reading loses something: digits, months, a JSON value's structure.
-_DECODERS = {"numeric": _numeric, "float4": float, "interval": str, "json": loads, "jsonb": loads}
+def _or_text(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """What Python has no value for stays in the server's words: infinity, 24:00:00, a year BC."""
 
+    def decode(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError:
+            return text
+
+    return decode
+
+
+# The types for which asyncpg's own reading loses something: digits, months, a JSON value's structure.
+_DECODERS = {
+    "numeric": _numeric,
+    "float4": float,
+    "interval": str,
+    **dict.fromkeys(["json", "jsonb"], loads),
+    **dict.fromkeys(["timestamp", "timestamptz"], _or_text(datetime.fromisoformat)),
+    **dict.fromkeys(["time", "timetz"], _or_text(time.fromisoformat)),
+    "date": _or_text(date.fromisoformat),
+}
+
+# The name of the type `given.oid`, with no domain or length in it: a cast to either would cut text short.
+_BASE_TYPE = """(
+    WITH RECURSIVE layers (oid, brackets, depth) AS (
+        SELECT given.oid, '', 0
+        UNION ALL
+        SELECT CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+               CASE typtype WHEN 'd' THEN brackets ELSE '[]' END, depth + 1
+        FROM layers JOIN pg_type USING (oid) WHERE typtype = 'd' OR typinput = 'array_in'::regproc
+    )
+    SELECT format_type(oid, -1) || brackets FROM layers ORDER BY depth DESC LIMIT 1
+)"""
+_BASE_TYPES = f"SELECT ARRAY(SELECT {_BASE_TYPE} FROM unnest($1::oid[]) AS given (oid))"
 _TABLE = """
     SELECT c.oid, c.oid::regclass::text AS quoted,
            c.relkind IN ('r', 'p') AND NOT c.relrowsecurity AND NOT c.relhasrules AS can_copy
     FROM pg_class c WHERE c.oid = coalesce(to_regclass($1), to_regclass($2))
 """
-_COLUMNS = """
+_COLUMNS = f"""
     SELECT a.attname, format_type(a.atttypid, a.atttypmod) AS type, a.attgenerated <> '' AS generated,
-           format_type(CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END, -1) AS cast
-    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+           {_BASE_TYPE} AS cast
+    FROM pg_attribute a JOIN pg_type given ON given.oid = a.atttypid
     WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
 """
 _KEYS = """
@@ -86,13 +135,14 @@ class Driver(Session):
 
     @classmethod
     async def open(cls, address: Address) -> Self:
+        _check_files(address.url)
         with _translated(connected=False):
             try:
                 connection = await asyncpg.connect(
                     address.url,
                     user=address.username,
                     password=address.password,
-                    ssl=address.trusting_ca() if address.ca else None,
+                    ssl=address.trust,
                     timeout=session.CONNECT_TIMEOUT,
                     server_settings=_SETTINGS,
                 )
@@ -111,6 +161,9 @@ class Driver(Session):
     @property
     def alive(self) -> bool:
         return not self._connection.is_closed()
+
+    def as_time(self, value: str) -> str:
+        return f"CAST(NULLIF({value}, '') AS timestamptz)"
 
     async def command(self, sql: str) -> None:
         with _translated():
@@ -161,9 +214,7 @@ class Driver(Session):
         """In `:a IS NULL OR x = :a` the server would give up at the first use, so that one is left out."""
         prepared = await self._connection.prepare(re.sub(r"(?i)\$\d+(?=\s+IS\s+(NOT\s+)?NULL)", "NULL", sql))
         oids = [each.oid for each in prepared.get_parameters()]
-        return list(
-            await self._connection.fetchval("SELECT ARRAY(SELECT format_type(unnest($1::oid[]), -1))", oids)
-        )
+        return list(await self._connection.fetchval(_BASE_TYPES, oids))
 
     async def describe(self, table: str) -> Table:
         exact = ".".join(map(self.quote, session.name_parts(table)))
@@ -223,6 +274,16 @@ class Driver(Session):
             except BadMessage as error:
                 return f"column {column.name!r} ({column.type}): {error}"
         return None
+
+
+def _check_files(url: str) -> None:
+    """The driver's error for a missing file names none, and looks like that for a server that is down."""
+    for option, path in parse_qsl(urlsplit(url).query):
+        if option in _FILE_OPTIONS and not Path(path).is_file():
+            raise StepError.plain(
+                f"the file that `{option}` of the address names is missing; mount it, or correct the path. "
+                "An authority can go in the Secret's `ca.crt` instead"
+            )
 
 
 @lru_cache(maxsize=256)

@@ -163,9 +163,9 @@ class Session(ABC):
         """Why a column refuses the one row, if the database's errors do not say which."""
         return None
 
+    @abstractmethod
     def as_time(self, value: str) -> str:
-        """An expression by which times sort in order, where the database has no type for them."""
-        return value
+        """An expression by which ISO 8601 text sorts in the order of time, whatever its offset."""
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

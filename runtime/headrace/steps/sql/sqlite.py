@@ -4,7 +4,9 @@ import re
 import sqlite3
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,6 +46,27 @@ def _untyped(value: Any) -> Any:
     return value if isinstance(value, bytes) else session.simple(session.as_json(value))
 
 
+@lru_cache(maxsize=16)
+def _in_utc(value: str) -> str:
+    """One spelling for all times. Anything else stays as it is."""
+    try:
+        return kinds.moment(value).removesuffix("Z")
+    except ValueError:
+        return value
+
+
+def _compare_times(left: str, right: str) -> int:
+    left, right = _in_utc(left), _in_utc(right)
+    return (left > right) - (left < right)
+
+
+def _connect(file: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+    connection.create_function("headrace_utc", 1, _in_utc, deterministic=True)
+    connection.create_collation("headrace_time", _compare_times)
+    return connection
+
+
 # By the first pattern found in the declared type. SQLite itself would store anything in any column.
 _KINDS = {
     "INT": Kind(_integer, kinds.INTEGER.plain),
@@ -75,7 +98,7 @@ class Driver(Session):
         if not needed.exists():
             raise StepError.plain(f"there is no {needed}; create it, or correct the address")
         with _translated():
-            connection = await aiosqlite.connect(file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+            connection = await aiosqlite.Connection(partial(_connect, file), CHUNK_SIZE)
             await connection.set_authorizer(_stay_in_the_file)
             await connection.execute("PRAGMA foreign_keys = ON")
         return cls(connection, file)
@@ -90,7 +113,11 @@ class Driver(Session):
         return self._file.exists() and self._file.stat().st_ino == self._opened.st_ino
 
     def as_time(self, value: str) -> str:
-        return f"CASE length({value}) WHEN 10 THEN {value} ELSE strftime('%Y-%m-%dT%H:%M:%f', {value}) END"
+        """SQLite's own reading is the quicker, but knows neither +0100 nor +01."""
+        quick, thorough = (
+            f"strftime('%Y-%m-%dT%H:%M:%f', {each})" for each in (value, f"headrace_utc({value})")
+        )
+        return f"CASE length({value}) WHEN 10 THEN {value} ELSE coalesce({quick}, {thorough}) END"
 
     async def command(self, sql: str) -> None:
         with _translated():
@@ -160,7 +187,11 @@ def _kind(type: str) -> Kind:
 
 
 def _bind(query: Query, values: Values) -> tuple[str, list[Any]]:
-    return query.render(lambda _: "?"), [_untyped(values[name]) for name in query.names]
+    """A time is compared as a time, since a column may spell it with a space, a T or an offset."""
+    sql = query.render(
+        lambda name: "(? COLLATE headrace_time)" if isinstance(values[name], datetime) else "?"
+    )
+    return sql, [_untyped(values[name]) for name in query.names]
 
 
 def _found(cursor: aiosqlite.Cursor, rows: Any) -> Found:

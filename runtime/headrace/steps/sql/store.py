@@ -1,11 +1,18 @@
 """Stores a chunk of messages in one transaction, leaving out the rows that the database refuses."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from headrace.steps.errors import BadMessage, StepError
 from headrace.steps.sql.session import Conflict, Session, safe_to_repeat
 from headrace.steps.sql.table import Problems, Rows, Table
+
+_LACKS_A_VALUE = re.compile(r"not.null constraint|doesn't have a default value", re.IGNORECASE)
+_UPDATE_REMEDY = (
+    "`onConflict: Update` needs a value for each NOT NULL column with no default, even in a row that exists: "
+    "add the field, or change single columns with UPDATE in a `sql` step"
+)
 
 
 @dataclass
@@ -61,7 +68,8 @@ class _Writer:
             await self._session.command("RELEASE SAVEPOINT headrace")
             if len(rows) > 1:
                 return sum([await self._sift(half) for half in rows.halves()])
-            self.refused.append((rows, str(error)))
+            is_partial = self._conflict and self._conflict.update and _LACKS_A_VALUE.search(str(error))
+            self.refused.append((rows, f"{error}; {_UPDATE_REMEDY}" if is_partial else str(error)))
             return 0
         await self._session.command("RELEASE SAVEPOINT headrace")
         return new
