@@ -57,26 +57,29 @@ class Verdict:
 
 
 def check(history):
-    visits = list(without_thawed(history))
     repeats = list(repeated(history))
     return Verdict(
         lost=sorted(history.accepted - {visit.job for visit in history.visits if visit.succeeded}),
-        out_of_order=list(out_of_order(history, visits)),
-        over_the_cap=list(over_the_cap(history, visits)),
+        out_of_order=list(out_of_order(history, list(without_thawed(history, after_success=True)))),
+        over_the_cap=list(over_the_cap(history, without_thawed(history, after_success=False))),
         unexcused_repeats=[visit for visit, age in repeats if age is None],
         repeats=len(repeats),
         oldest_repeated=max((age for _, age in repeats if age is not None), default=0),
     )
 
 
-def without_thawed(history):
-    """Leaves out what a frozen process may send as it wakes: the one overlap that promise 3 allows."""
+def without_thawed(history, after_success):
+    """Leaves out the repeats that a frozen process may send as it wakes: the one exception to the promises.
+
+    With `after_success`, a retry of a job that has only failed so far stays in.
+    """
     thaws = [fault.thawed for fault in history.faults if fault.thawed]
     seen = set()
     for visit in history.visits:
         if visit.job not in seen or not any(0 <= visit.arrived - thaw <= SLACK for thaw in thaws):
             yield visit
-        seen.add(visit.job)
+        if visit.succeeded or not after_success:
+            seen.add(visit.job)
 
 
 def out_of_order(history, visits):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chaos.checker import check
+from tests.chaos.checker import Fault, History, Sent, Visit, check
 from tests.chaos.traffic import Traffic
 
 
@@ -43,3 +43,20 @@ async def test_the_checker_finds_a_broken_promise(rig, queue, workers, sabotage,
         rig.worker()
         await rig.counts()
     assert check(traffic.history).broken.keys() == broken
+
+
+@pytest.mark.parametrize(
+    ("seen", "in_order"),
+    [
+        ([1, 2, 3, 1, 4], True),  # what the frozen process still had to send
+        ([1, -2, 2, 3, 4], True),  # negative: answered with 503
+        ([1, -2, 3, 2, 4], False),
+        ([1, 3, 2, 4], False),
+    ],
+)
+def test_a_thaw_excuses_only_a_repeat(seen, in_order):
+    jobs = [Sent("serial", "all", number) for number in range(5)]
+    visits = [Visit(jobs[abs(n)], 10 + at / 10, 10.01 + at / 10, n > 0) for at, n in enumerate(seen)]
+    freeze = Fault("freeze_worker", began=0, ended=11, costs_a_seat=True, thawed=10)
+    history = History(jobs[1:], set(jobs[1:]), visits, {"serial": [(0, 1)]}, [freeze])
+    assert check(history).broken.keys() == (set() if in_order else {"out_of_order"})

@@ -16,6 +16,7 @@ class Relay:
         self.connections = 0
         self._server_port = server_port
         self._open: set[asyncio.StreamWriter] = set()
+        self._serving: set[asyncio.Task[None]] = set()
         self._flowing = asyncio.Event()
         self._flowing.set()
         self._cue: bytes | None = None
@@ -28,6 +29,8 @@ class Relay:
     async def __aexit__(self, *_: object) -> None:
         self._listener.close()
         self.cut()
+        if self._serving:
+            await asyncio.wait(self._serving, timeout=5)
 
     def cut(self) -> None:
         """Breaks every connection. New ones can be made."""
@@ -49,6 +52,8 @@ class Relay:
 
     async def _serve(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         self.connections += 1
+        self._serving.add(task := asyncio.current_task())
+        task.add_done_callback(self._serving.discard)
         try:
             from_server, to_server = await asyncio.open_connection("127.0.0.1", self._server_port)
         except OSError:

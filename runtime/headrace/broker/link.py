@@ -42,6 +42,7 @@ class Login:
 class Link:
     def __init__(self) -> None:
         self.nats = Wire()
+        self.on_reconnect: set[asyncio.Event] = set()
         self._inbox = self.nats.new_inbox()
         self._numbers = itertools.count()
         self._awaited: dict[bytes, tuple[asyncio.Future[Any], Callable[[bytes, bytes | None], None]]] = {}
@@ -56,6 +57,7 @@ class Link:
                     reconnect_time_wait=0.25,  # type: ignore[arg-type]
                     ping_interval=2,
                     disconnected_cb=self._fail_awaited,
+                    reconnected_cb=self._announce_reconnect,
                     error_cb=self._log_error,
                     **_credentials(login),
                 )
@@ -148,6 +150,10 @@ class Link:
     async def _fail_awaited(self) -> None:
         for answer, _ in self._awaited.values():
             _fail(answer, "the connection to NATS broke")
+
+    async def _announce_reconnect(self) -> None:
+        for event in self.on_reconnect:
+            event.set()
 
     async def _log_error(self, error: Exception) -> None:
         log.log(logging.WARNING if self.nats.is_connected else logging.DEBUG, "NATS: %r", error)

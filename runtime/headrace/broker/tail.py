@@ -37,6 +37,7 @@ class Tail:
 
     async def __aenter__(self) -> Self:
         self._subscription = await self._link.nats.listen(f"{self._inbox}.*", self._receive)
+        self._link.on_reconnect.add(self._news)
         try:
             await self._attach()
         except BaseException:
@@ -46,6 +47,7 @@ class Tail:
 
     async def __aexit__(self, *_: object) -> None:
         self._detach()
+        self._link.on_reconnect.discard(self._news)
         await self._link.nats.stop_listening(self._subscription)
 
     async def read(self) -> list[Stored]:
