@@ -4,7 +4,7 @@ import { Button } from "./Button";
 import { digits } from "./format";
 import { Loaded } from "./states";
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 50;
 
 export interface Column<Row> {
   title: string;
