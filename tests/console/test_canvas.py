@@ -1,6 +1,8 @@
 """The editor, on a file. It is the same one as on a cluster."""
 
 import re
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import psutil
 import pytest
@@ -47,6 +49,22 @@ def run(message, context):
 """
 
 
+class Echo(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(f'[{{"got": "{self.headers["Authorization"]}"}}]'.encode())
+
+
+@pytest.fixture
+def echo_url():
+    with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 @pytest.fixture
 def tab(file_tab, file):
     file.write_text(MANIFESTS)
@@ -79,6 +97,15 @@ def test_a_draft_is_tested_with_exact_numbers_and_the_files_secrets(tab):
     expect(tab.role("list", "Messages out")).to_contain_text('"id": 123456789012345678901234567890.50')
     expect(tab.role("list", "Shown, not sent")).to_be_visible()
     expect(tab.step("send")).to_contain_text("Done 1 in")
+
+
+def test_a_secret_that_a_server_echoes_is_masked(file_tab, file, echo_url):
+    manifests = MANIFESTS.replace('"http://127.0.0.1:9/from-the-file"', f'"{echo_url}", token: open-sesame')
+    file.write_text(manifests.partition("  # Unpaid")[0] + "  - {name: read, readHttp: {connection: shop}}")
+    file_tab.open("flows/orders")
+    file_tab.click("Test")
+    expect(file_tab.role("list", "Messages out")).to_contain_text("Bearer ***")
+    assert "open-sesame" not in file_tab.page.content()
 
 
 def test_a_test_that_spins_is_stopped(tab, tmp_path):
@@ -176,6 +203,30 @@ def test_an_error_shows_at_its_field_and_stops_the_save(tab, file):
     tab.follow("Queues")
     tab.answer("Cancel")
     expect(tab.field("When")).to_have_value("params.rate > 1")
+
+
+@pytest.mark.parametrize(("label", "unusable"), [("Body", "[1, 2"), ("Name", "paid")])
+def test_nothing_is_saved_while_a_field_cannot_be_used(tab, file, label, unusable):
+    tab.step("send").dblclick()
+    tab.field("Body").fill("kept")
+    tab.field(label).fill(unusable)
+    expect(tab.role("button", "Save")).to_be_disabled()
+    tab.press("Control+s")
+    tab.sees("Mend it first")
+    assert file.read_text() == MANIFESTS
+
+    tab.field(label).fill("mended")
+    tab.press("Control+s")
+    tab.sees("Saved")
+    assert f"{label.lower()}: mended" in file.read_text()
+
+
+def test_a_name_that_is_being_typed_is_saved(tab, file):
+    tab.step("send").dblclick()
+    tab.field("Name").fill("post")
+    tab.press("Control+s")
+    tab.sees("Saved")
+    assert file.read_text() == MANIFESTS.replace("name: send", "name: post")
 
 
 def test_going_back_with_unsaved_changes_asks_first(tab):

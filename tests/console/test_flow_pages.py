@@ -131,7 +131,8 @@ def test_a_save_over_a_newer_edit_is_refused_and_shows_both(tab, namespace):
 
 
 def test_a_flow_that_gitops_manages_says_so_and_offers_its_yaml(tab, namespace):
-    namespace.apply((FLOW % "orders").replace("team: sales", "kustomize.toolkit.fluxcd.io/name: apps"))
+    labels = "helm.toolkit.fluxcd.io/name: apps, app.kubernetes.io/managed-by: Helm"
+    namespace.apply((FLOW % "orders").replace("team: sales", labels))
     tab.open("flows")
     tab.field("orders is active").click()
     expect(tab.role("dialog")).to_contain_text("Flux manages orders")
@@ -145,7 +146,7 @@ def test_a_flow_that_gitops_manages_says_so_and_offers_its_yaml(tab, namespace):
     tab.sees("Copied")
     copied = tab.page.evaluate("navigator.clipboard.readText()")
     assert "when: message.edited" in copied
-    assert not re.search("fluxcd|last-applied|resourceVersion|namespace|status:", copied)
+    assert not re.search("fluxcd|managed-by|last-applied|resourceVersion|namespace|status:", copied)
 
 
 def test_flows_are_imported_exported_deactivated_and_deleted(tab, namespace, tmp_path):
@@ -201,3 +202,29 @@ def test_a_draft_reads_no_file_that_its_pod_could_not(tab, namespace, tmp_path):
     tab.click("Test")
     tab.answer("Run it here")
     expect(tab.role("region", "Output")).to_contain_text("outside the queue's volumes")
+
+
+def test_leave_to_run_a_draft_here_does_not_pass_to_their_version(tab, namespace):
+    steps = "[{name: read, readHttp: {connection: %s}}]"
+    namespace.apply(flow_of(steps % "mine"))
+    tab.open("flows/orders")
+    tab.click("Test")
+    tab.answer("Run it here")
+    expect(tab.role("region", "Test")).to_contain_text("mine")
+
+    tab.click("Log")
+    tab.field("Text").fill("read")
+    namespace.apply(flow_of(steps % "theirs"))
+    tab.click("Save")
+    tab.answer("Take theirs")
+    tab.click("Test")
+    expect(tab.role("dialog")).to_contain_text("Run this flow on your computer?")
+
+
+def test_a_draft_asks_before_it_sends_from_here(tab, namespace):
+    namespace.apply(flow_of("[{name: send, http: {connection: shop}}]"))
+    tab.open("flows/orders")
+    tab.click("Test")
+    tab.field("Dry run").uncheck()
+    tab.click("Test")
+    expect(tab.role("dialog")).to_contain_text("Run this flow on your computer?")

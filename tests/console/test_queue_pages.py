@@ -152,3 +152,24 @@ def test_dead_jobs_say_why_and_are_redriven(tab, namespace):
     expect(tab.page.locator(".chart .good polyline")).not_to_have_attribute(
         "points", re.compile(r"^(\S+,120.0 ?)*$")
     )
+
+
+def test_redriving_the_dead_matches_leaves_blocked_jobs_alone(tab, namespace):
+    manifests = ORDERS % "false"
+    namespace.apply(manifests)
+    namespace.wait_ready("flow", "take-orders")
+    namespace.headrace("publish", "orders", "-f", "-", input='{"id":1}\n{"id":2}')
+    tab.open("queues/orders?state=dead")
+    expect(tab.rows("Jobs")).to_have_count(2)
+
+    namespace.apply(
+        manifests.replace("  parameters", "  restart: {attempts: 0, exhausted: Block}\n  parameters")
+    )
+    namespace.wait_ready("flow", "take-orders")
+    namespace.headrace("publish", "orders", "-f", "-", "--key", "north", input='{"id":3}')
+    tab.sees("Blocked 1")
+    tab.field("Search messages").fill("message.id == 2 || message.id == 3")
+    tab.press("Enter")
+    tab.click("Redrive matches")
+    tab.answer("Redrive")
+    tab.sees("Queued 1 job again")

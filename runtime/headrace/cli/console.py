@@ -3,7 +3,10 @@
 import asyncio
 import signal
 import webbrowser
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -40,9 +43,19 @@ async def command(remote: Remote, file: Path | None, port: int | None, no_browse
     async with serve(workspace, listener) as address:
         click.echo(address)
         click.echo("Whoever has this address acts as you. Press Ctrl+C to stop.", err=True)
-        if not no_browser:
-            await asyncio.to_thread(webbrowser.open, address)
-        await stopped.wait()
+        with ExitStack() as stack:
+            if not no_browser:
+                await asyncio.to_thread(webbrowser.open, stack.enter_context(_private_link(address)))
+            await stopped.wait()
+
+
+@contextmanager
+def _private_link(address: str) -> Iterator[str]:
+    """A file that leads to the address. Every user of this computer can read a browser's arguments."""
+    with TemporaryDirectory(prefix="headrace-console-") as folder:
+        page = Path(folder, "open.html")
+        page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">')
+        yield page.as_uri()
 
 
 async def _cluster_workspace(remote: Remote) -> Workspace:

@@ -1,12 +1,14 @@
 """Queues and Flows in a cluster, read and written with the user's own rights."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from itertools import filterfalse
 
 from headrace.client import ApiError, Client
 from headrace.client.cluster import Cluster, resource_path
 from headrace.console.gitops import is_bookkeeping, manager_of
 from headrace.console.text import print_manifest, read_one
 from headrace.console.workspace import Conflict, Json, Manifest, Session
+from headrace.spec import Flow
 
 _TAGS = ("labels", "annotations")
 _WRITING = {"fieldManager": "headrace-console", "fieldValidation": "Strict"}
@@ -52,9 +54,9 @@ class ClusterWorkspace:
     async def remove(self, namespace: str, plural: str, name: str) -> None:
         await self._cluster.request("DELETE", resource_path(plural, namespace, name))
 
-    async def secrets(self, namespace: str, names: Collection[str]) -> Mapping[str, Mapping[str, str]]:
+    async def secrets(self, namespace: str, flow: Flow) -> Mapping[str, Mapping[str, str]]:
         found = {}
-        for name in names:
+        for name in flow.spec.connections:
             try:
                 found[name] = await self._cluster.secret(namespace, name)
             except ApiError as error:
@@ -72,7 +74,7 @@ def _manifest(resource: Json) -> Manifest:
     stored = resource["metadata"]
     metadata = {"name": stored["name"]}
     for part in _TAGS:
-        if tags := {key: value for key, value in stored.get(part, {}).items() if not is_bookkeeping(key)}:
+        if tags := dict(filterfalse(is_bookkeeping, stored.get(part, {}).items())):
             metadata[part] = tags
     written = {key: resource[key] for key in ("apiVersion", "kind")}
     text = print_manifest(written | {"metadata": metadata, "spec": resource.get("spec", {})})
@@ -83,6 +85,6 @@ def _updated(stored: Json, written: Json) -> Json:
     """The stored resource with a manifest's content. All that `_manifest` leaves out stays as it is."""
     metadata = stored.get("metadata", {}) | {"name": written["metadata"]["name"]}
     for part in _TAGS:
-        hidden = {key: value for key, value in metadata.get(part, {}).items() if is_bookkeeping(key)}
+        hidden = dict(filter(is_bookkeeping, metadata.get(part, {}).items()))
         metadata[part] = (written["metadata"].get(part) or {}) | hidden
     return stored | {"metadata": metadata, "spec": written.get("spec") or {}}

@@ -1,5 +1,6 @@
 """Checking and testing manifests that are not stored yet."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from pydantic import ValidationError
 
-from headrace.console.text import read_all, read_one, split_documents
+from headrace.console.text import print_manifest, read_all, read_one, split_documents
 from headrace.console.workspace import KINDS, Invalid, Json, Workspace
 from headrace.engine import Plan, try_flow
 from headrace.engine.direct import DirectHost, direct_job
@@ -42,18 +43,21 @@ class Found(Struct):
     error: str | None
 
 
-class Trial(Struct, rename="camel"):
-    text: str
+class Trial(Struct, rename="camel", kw_only=True):
     input: Any = None
     params: Json | None = None
     dry_run: bool = True
+
+
+class DraftTrial(Trial):
+    text: str
 
 
 def validated(text: str, plural: str) -> Queue | Flow:
     document = read_one(text)
     resource, wrong = _examine(document, plural)
     if resource is None:
-        raise Invalid("; ".join(describe(problem, document.value) for problem in wrong))
+        raise Invalid(_worded(wrong, document))
     return resource
 
 
@@ -71,14 +75,15 @@ def check(text: str) -> Verdict:
 
 def split(text: str) -> list[Found]:
     read_all(text, "the file")  # so that an error has the file's line, not a document's
-    return [_found(part, each.value) for part in split_documents(text)[::2] for each in read_all(part)]
+    parts = split_documents(text)[::2]
+    return [found for part in parts for each in read_all(part) for found in _found(each, part)]
 
 
-async def test(trial: Trial, workspace: Workspace, namespace: str) -> RunRecord:
+async def test(trial: DraftTrial, workspace: Workspace, namespace: str) -> RunRecord:
     """Runs a draft in this process, as `headrace test -f` would."""
     flow = validated(trial.text, "flows")
     assert isinstance(flow, Flow)
-    host = DirectHost(await workspace.secrets(namespace, flow.spec.connections))
+    host = DirectHost(await workspace.secrets(namespace, flow))
     if not workspace.session.file:
         host.roots = await _mount_paths(workspace, namespace, flow.spec.queue)
     plan = Plan(flow.metadata.name, flow.spec)
@@ -119,13 +124,29 @@ def _placed(problem: Problem) -> Json:
     return {"path": problem.path, "message": "connect this step to a source" if unconnected else problem.text}
 
 
-def _found(text: str, manifest: Json) -> Found:
+def _found(document: Document, text: str | None = None) -> Iterator[Found]:
+    """The document's manifest, or those of its List, which have no text of their own."""
+    manifest = document.value
     kind, metadata = str(manifest.get("kind")), manifest.get("metadata")
     name = str(metadata.get("name", "")) if isinstance(metadata, dict) else ""
-    if kind not in _PLURALS:
-        return Found(kind, None, name, "", None)
-    try:
-        validated(text, _PLURALS[kind])
-    except Invalid as error:
-        return Found(kind, _PLURALS[kind], name, text, str(error))
-    return Found(kind, _PLURALS[kind], name, text, None)
+    if kind.endswith("List") and isinstance(manifest.get("items"), list):
+        for item in _items(document):
+            yield from _found(item)
+    elif kind not in _PLURALS:
+        yield Found(kind, None, name, "", None)
+    elif wrong := _examine(document, _PLURALS[kind])[1]:
+        yield Found(kind, _PLURALS[kind], name, "", _worded(wrong, document))
+    else:
+        text = text or print_manifest(manifest | {"spec": manifest.get("spec") or {}})
+        yield Found(kind, _PLURALS[kind], name, text, None)
+
+
+def _items(document: Document) -> Iterator[Document]:
+    for index, item in enumerate(document.value["items"]):
+        if isinstance(item, dict):
+            own = [Problem(path[2:], text) for path, text in document.errors if path[:2] == ("items", index)]
+            yield Document(document.file, item, errors=own)
+
+
+def _worded(wrong: list[Problem], document: Document) -> str:
+    return "; ".join(describe(problem, document.value) for problem in wrong)

@@ -1,13 +1,15 @@
 """Queues and Flows in one file. A change touches the text of one document and nothing around it."""
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from headrace.client import ApiError, Client
-from headrace.console.text import read_all, read_one, split_documents
+from headrace.console.text import as_one_part, read_all, read_one, split_documents
 from headrace.console.workspace import KINDS, Conflict, Json, Manifest, Session
+from headrace.spec import Flow
 from headrace.spec.manifests import parse
+from headrace.spec.names import GROUP
 
 
 class FileWorkspace:
@@ -33,14 +35,14 @@ class FileWorkspace:
         if await self.resources(namespace, plural, name):
             raise ApiError(409, "AlreadyExists", f"{self._path} has a {KINDS[plural]} named {name!r} already")
         old = self._read()
-        self._write([_ended(old), "---\n" if old.strip() else "", _ended(text)])
+        self._write([_ended(old), "---\n" if old.strip() else "", _ended(as_one_part(text))])
         return await self.load(namespace, plural, name)
 
     async def replace(self, namespace: str, plural: str, name: str, text: str, base: str) -> Manifest:
         parts, place = self._find(plural, name)
         if parts[place] != base:
             raise Conflict(name)
-        parts[place] = _ended(text)
+        parts[place] = _ended(as_one_part(text))
         self._write(parts)
         return await self.load(namespace, plural, name)
 
@@ -50,8 +52,8 @@ class FileWorkspace:
         del parts[start : start + 2]  # with one of its separators
         self._write(parts)
 
-    async def secrets(self, namespace: str, names: Collection[str]) -> Mapping[str, Mapping[str, str]]:
-        return parse(self._read(), str(self._path)).secrets()
+    async def secrets(self, namespace: str, flow: Flow) -> Mapping[str, Mapping[str, str]]:
+        return parse(self._read(), str(self._path)).secrets(flow.metadata.namespace)
 
     async def gateway(self, namespace: str) -> Client:
         raise ApiError(404, "NoCluster", "a file has no jobs and no journal; run the console without -f")
@@ -59,11 +61,19 @@ class FileWorkspace:
     def _find(self, plural: str, name: str) -> tuple[list[str], int]:
         """The file's parts, and the place of a resource among them."""
         parts = split_documents(self._read())
-        for place in range(0, len(parts), 2):
-            documents = read_all(parts[place], str(self._path)) if name in parts[place] else []
-            if any(_is(each.value, KINDS[plural], name) for each in documents):
-                return parts, place
-        raise ApiError(404, "NotFound", f"{self._path} has no {KINDS[plural]} named {name!r}")
+        places = [
+            place
+            for place in range(0, len(parts), 2)
+            if name in parts[place]
+            for each in read_all(parts[place], str(self._path))
+            if _is(each.value, KINDS[plural], name)
+        ]
+        if not places:
+            raise ApiError(404, "NotFound", f"{self._path} has no {KINDS[plural]} named {name!r}")
+        if len(places) > 1:
+            found = f"{self._path} has {len(places)} {plural} named {name!r}"
+            raise ApiError(409, "Ambiguous", f"{found}; give each its own name or its own file")
+        return parts, places[0]
 
     def _read(self) -> str:
         try:
@@ -91,7 +101,8 @@ class FileWorkspace:
 def _is(document: Json, kind: str, name: str | None) -> bool:
     metadata = document.get("metadata")
     named = metadata.get("name") if isinstance(metadata, dict) else None
-    return document.get("kind") == kind and isinstance(named, str) and name in (None, named)
+    is_ours = str(document.get("apiVersion")).startswith(f"{GROUP}/")
+    return is_ours and document.get("kind") == kind and isinstance(named, str) and name in (None, named)
 
 
 def _ended(text: str) -> str:

@@ -9,6 +9,7 @@ _MARKS = {
     "Helm": ("meta.helm.sh/",),
 }
 _BOOKKEEPING = ("kubectl.kubernetes.io/last-applied", *(mark for marks in _MARKS.values() for mark in marks))
+_HELM_LABEL = ("app.kubernetes.io/managed-by", "Helm")  # With another value, it may well be in Git.
 
 
 def manager_of(metadata: Json) -> str | None:
@@ -18,6 +19,6 @@ def manager_of(metadata: Json) -> str | None:
     return next((tool for tool, marks in _MARKS.items() if any(n.startswith(marks) for n in names)), None)
 
 
-def is_bookkeeping(key: str) -> bool:
+def is_bookkeeping(tag: tuple[str, str]) -> bool:
     """Whether a tool wrote this label or annotation, so that it belongs in no editor and no repository."""
-    return key.startswith(_BOOKKEEPING)
+    return tag[0].startswith(_BOOKKEEPING) or tag == _HELM_LABEL

@@ -1,6 +1,7 @@
 """The API that the page calls."""
 
 import asyncio
+import re
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from headrace.console.gitops import manager_of
 from headrace.console.workspace import Invalid, Json, Workspace
 from headrace.language.json import dumps, loads
 from headrace.spec import Flow, Queue
+from headrace.spec.names import LABEL_PATTERN, SPELLINGS
 
 MAX_BODY = 4 << 20
 WORKSPACE = web.AppKey("workspace", Workspace)
@@ -21,6 +23,10 @@ _NAME = "[a-z0-9][-a-z0-9]*"
 _NAMESPACE = f"/api/namespaces/{{namespace:{_NAME}}}"
 _ALL = _NAMESPACE + "/{plural:queues|flows}"
 _ONE = _ALL + "/{name}"
+_GATEWAY = _NAMESPACE + "/gateway"
+# The page's calls to the gateway. No other is passed on.
+_READS = f"/(journal|notifications|queues/{_NAME}(/jobs)?|flows/{_NAME}/(progress|result))"
+_WRITES = f"/(queues/{_NAME}/(messages|purge|cancel|redrive)|flows/{_NAME}/runs)"
 # What a list shows, of either kind. Steps and pods are left out, as they are most of a resource.
 _LISTED_SPEC = {"group", "workers", "paused", "active", "deletionPolicy", "queue", "trigger"}
 _LISTED_STATUS = {"phase", "consumer", "jobs", "updatedAt", "lastRun", "nextRunAt", "webhookUrl"}
@@ -78,30 +84,43 @@ async def create(request: web.Request) -> web.Response:
 
 @routes.get(_ONE)
 async def load(request: web.Request) -> web.Response:
-    return _answer(await request.app[WORKSPACE].load(**request.match_info))
+    return _answer(await request.app[WORKSPACE].load(**_one(request)))
 
 
 @routes.put(_ONE)
 async def replace(request: web.Request) -> web.Response:
-    edit, name = await _body(request, Edit), request.match_info["name"]
-    if drafts.validated(edit.text, request.match_info["plural"]).metadata.name != name:
-        raise Invalid(f"the name must stay {name!r}; to make a copy, download the YAML and import it")
-    return _answer(await request.app[WORKSPACE].replace(**request.match_info, text=edit.text, base=edit.base))
+    edit, one = await _body(request, Edit), _one(request)
+    if drafts.validated(edit.text, one["plural"]).metadata.name != one["name"]:
+        raise Invalid(f"the name must stay {one['name']!r}; to make a copy, download the YAML and import it")
+    return _answer(await request.app[WORKSPACE].replace(**one, text=edit.text, base=edit.base))
 
 
 @routes.delete(_ONE)
 async def remove(request: web.Request) -> web.Response:
-    await request.app[WORKSPACE].remove(**request.match_info)
+    await request.app[WORKSPACE].remove(**_one(request))
     return _answer(None)
 
 
 @routes.post(_NAMESPACE + "/tests")
 async def test(request: web.Request) -> web.Response:
-    trial = await _body(request, drafts.Trial)
+    trial = await _body(request, drafts.DraftTrial)
     return _answer(await drafts.test(trial, request.app[WORKSPACE], request.match_info["namespace"]))
 
 
-@routes.route("*", _NAMESPACE + f"/gateway{{path:(/{_NAME})+}}")
+@routes.post(_GATEWAY + f"/flows/{{flow:{_NAME}}}/trials")
+async def test_in_pod(request: web.Request) -> web.Response:
+    """Unlike a call that is passed on, this waits for as long as the run lasts."""
+    trial, flow = await _body(request, drafts.Trial), request.match_info["flow"]
+    client = await request.app[WORKSPACE].gateway(request.match_info["namespace"])
+    return _answer(
+        await client.trial(
+            flow, trial.input, params=trial.params, sample=drafts.SAMPLE, dry_run=trial.dry_run
+        )
+    )
+
+
+@routes.get(_GATEWAY + f"{{path:{_READS}}}", allow_head=False)
+@routes.post(_GATEWAY + f"{{path:{_WRITES}}}")
 async def gateway(request: web.Request) -> web.Response:
     """Passes a call on as it is, so that its numbers keep their digits."""
     client = await request.app[WORKSPACE].gateway(request.match_info["namespace"])
@@ -113,6 +132,13 @@ async def gateway(request: web.Request) -> web.Response:
 @cache
 def _schemas() -> Json:
     return {"queues": Queue.model_json_schema(), "flows": Flow.model_json_schema()}
+
+
+def _one(request: web.Request) -> dict[str, str]:
+    """The namespace, plural and name of a resource. The name goes into a URL, where `.` would be them all."""
+    if not re.fullmatch(LABEL_PATTERN, name := request.match_info["name"]):
+        raise Invalid(f"{name!r} cannot be a name, which has only {SPELLINGS[LABEL_PATTERN]}")
+    return request.match_info
 
 
 def _row(resource: Json) -> Json:

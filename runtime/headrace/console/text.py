@@ -41,6 +41,14 @@ def read_one(text: str) -> Document:
     return documents[0]
 
 
+def as_one_part(text: str) -> str:
+    """One manifest with no `---` line, so that all of its comments are read back and replaced with it."""
+    joined = _SEPARATOR.sub(lambda line: line[0].removeprefix("---").lstrip(), text)
+    if read_one(joined).value != read_one(text).value:
+        raise Invalid("remove the `---` line and all that follows the manifest")
+    return joined
+
+
 def print_manifest(manifest: Json) -> str:
     """In the order that people write, which the API server has lost by sorting the keys."""
     spec = _ordered(manifest["spec"], _SPEC_ORDER)

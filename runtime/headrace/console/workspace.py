@@ -1,11 +1,12 @@
 """Where the console finds Queues and Flows: a cluster, or one manifest file."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from headrace.client import ApiError, Client
+from headrace.spec import Flow
 
 Json = dict[str, Any]
 
@@ -46,8 +47,8 @@ class Workspace(Protocol):
 
     async def remove(self, namespace: str, plural: str, name: str) -> None: ...
 
-    async def secrets(self, namespace: str, names: Collection[str]) -> Mapping[str, Mapping[str, str]]:
-        """Those of the Secrets that exist."""
+    async def secrets(self, namespace: str, flow: Flow) -> Mapping[str, Mapping[str, str]]:
+        """The Secrets that a test of the flow may use."""
 
     async def gateway(self, namespace: str) -> Client: ...
 

@@ -8,7 +8,7 @@ import { download } from "../ui/download";
 import { capitalized } from "../ui/format";
 import { Notice } from "../ui/Notice";
 import { Heading } from "../ui/Page";
-import { useAct } from "../ui/toasts";
+import { toast, useAct } from "../ui/toasts";
 import { Conflict } from "./Conflict";
 import { useShortcuts } from "./shortcuts";
 import type { Draft } from "./useDraft";
@@ -26,8 +26,8 @@ interface Props {
 /** What both editors have: the bar with undo and Save, and all that can stand in the way of saving. */
 export function Frame({ plural, draft, saving, badges, tools, children }: Props) {
   const act = useAct();
-  const { undo, redo } = draft;
-  useShortcuts({ "mod+s": saving.save });
+  const { undo, redo, obstacle } = draft;
+  useShortcuts({ "mod+s": obstacle ? () => toast(obstacle, true) : saving.save });
   useShortcuts(
     { "mod+z": undo, "mod+shift+z": redo, "mod+y": redo },
     ({ target }) => !(target instanceof Element && target.closest("[data-own-undo]")),
@@ -54,7 +54,7 @@ export function Frame({ plural, draft, saving, badges, tools, children }: Props)
           onClick={() => download(`${saving.name}.yaml`, draft.text)}
         />
         {tools}
-        <Button icon={Save} tone="primary" disabled={!saving.save} onClick={saving.save}>
+        <Button icon={Save} tone="primary" title={obstacle} disabled={!saving.save} onClick={saving.save}>
           Save
         </Button>
       </div>

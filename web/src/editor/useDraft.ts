@@ -1,5 +1,5 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useEffect, useMemo, useRef, useState } from "react";
+import { useCallback, useEffect, useMemo, useRef, useState } from "react";
 import { request } from "../api/http";
 import type { Verdict } from "../api/types";
 import { begin, type History, record, redo, undo } from "../manifest/history";
@@ -7,6 +7,7 @@ import { type Change, edit, read } from "../manifest/yaml";
 import { toast } from "../ui/toasts";
 
 const PAUSE_MS = 200;
+const HELD = "A field holds text that cannot be used. Mend it first.";
 const NO_VERDICT: Verdict = { problems: [], warnings: [], nextTimes: [] };
 
 /** What the models say about a text, asked once typing pauses. */
@@ -38,6 +39,12 @@ export function useDraft(initial: string) {
   const [readable, setReadable] = useState(reading);
   if (!reading.error && reading !== readable) setReadable(reading);
 
+  const [holds, setHolds] = useState(0);
+  const hold = useCallback(() => {
+    setHolds((count) => count + 1);
+    return () => setHolds((count) => count - 1);
+  }, []);
+
   const setText = (next: string, topic?: string) => move(record(newest.current, next, topic));
   return {
     text,
@@ -45,6 +52,9 @@ export function useDraft(initial: string) {
     value: readable.value,
     syntaxError: reading.error,
     ...useVerdict(text),
+    /** Why the text is not what the forms show, and so must be neither saved nor tested. */
+    obstacle: holds > 0 ? HELD : undefined,
+    hold,
     newestText: () => newest.current.text,
     setText,
     change(change: Change, topic?: string) {

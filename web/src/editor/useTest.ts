@@ -3,29 +3,40 @@ import { useEffect, useRef, useState } from "react";
 import { useGateway } from "../api/gateway";
 import { request, url } from "../api/http";
 import { useNamespace, useOnCluster } from "../api/resources";
-import type { RunRecord } from "../api/types";
+import type { Manifest, RunRecord } from "../api/types";
 import type { Step } from "../manifest/graph";
 import { confirm } from "../ui/confirm";
+import { toast } from "../ui/toasts";
 import { bodyOf, type Input } from "./RunInput";
 import type { Draft } from "./useDraft";
 
 const RUN_HERE = {
   title: "Run this flow on your computer?",
-  text: "A draft is tested here and not in a pod, so its Python and its file paths act with your rights. Go on only if you trust it.",
+  text: "A draft is tested here and not in a pod, so its Python, file paths and requests act with your rights and on your network. Go on only if you trust it.",
   action: "Run it here",
 };
 
-/** The steps that can run code or open files, SQLite's included, on the computer that runs them. */
-const LOCAL_KINDS = ["python", "readFile", "writeFile", "readSql", "sql", "writeSql"];
+/** The steps that can run code, open files or reach the network even in a dry run. */
+const LOCAL_KINDS = ["python", "readHttp", "readFile", "writeFile", "readSql", "sql", "writeSql"];
 
-/** Runs the draft in the console's own process or, if asked to, the `deployed` flow in one of its pods. */
-export function useTest(draft: Draft, steps: Step[], deployed: string | undefined, input: Input) {
+/**
+ * Runs the draft in the console's own process or, if asked to, the `deployed` flow in one of its pods.
+ * Leave to run it here holds for the user's own edits of its `source`, and for no other source.
+ */
+export function useTest(
+  draft: Draft,
+  source: Manifest,
+  steps: Step[],
+  deployed: string | undefined,
+  input: Input,
+) {
   const gateway = useGateway();
   const tests = url`/namespaces/${useNamespace()}/tests`;
   const [open, setOpen] = useState(false);
   const [dryRun, setDryRun] = useState(true);
   const [inPod, setInPod] = useState(false);
-  const trusted = useRef(!useOnCluster());
+  const onCluster = useOnCluster();
+  const trusted = useRef<Manifest>(null);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
 
@@ -44,10 +55,12 @@ export function useTest(draft: Draft, steps: Step[], deployed: string | undefine
   }
 
   async function run() {
+    if (draft.obstacle && !inPod) return toast(draft.obstacle, true);
     setOpen(true);
-    if (!inPod && steps.some(({ kind }) => LOCAL_KINDS.includes(kind))) {
-      trusted.current ||= await confirm(RUN_HERE);
-      if (!trusted.current) return;
+    const actsHere = !inPod && (!dryRun || steps.some(({ kind }) => LOCAL_KINDS.includes(kind)));
+    if (onCluster && actsHere && trusted.current !== source) {
+      if (!(await confirm(RUN_HERE))) return;
+      trusted.current = source;
     }
     stop();
     running.current = new AbortController();

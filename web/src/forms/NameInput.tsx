@@ -1,4 +1,5 @@
-import { type ComponentProps, useState } from "react";
+import { type ComponentProps, type KeyboardEvent, useState } from "react";
+import { useHold } from "./form";
 
 interface Props extends ComponentProps<"input"> {
   name: string;
@@ -7,10 +8,14 @@ interface Props extends ComponentProps<"input"> {
   onRename: (name: string) => void;
 }
 
-/** Renames on Enter or when the focus leaves, because other things refer to the name. */
+const commits = ({ key, ctrlKey, metaKey }: KeyboardEvent) =>
+  key === "Enter" || ((ctrlKey || metaKey) && key.toLowerCase() === "s");
+
+/** Renames on Enter, on saving or when the focus leaves, because other things refer to the name. */
 export function NameInput({ name, objection, onRename, ...rest }: Props) {
   const [typed, setTyped] = useState<string>();
   const error = typed === undefined || typed === name ? undefined : objection(typed);
+  useHold(Boolean(error));
   function commit() {
     if (typed === undefined || error) return;
     if (typed !== name) onRename(typed);
@@ -25,7 +30,7 @@ export function NameInput({ name, objection, onRename, ...rest }: Props) {
         value={typed ?? name}
         onChange={({ target }) => setTyped(target.value)}
         onBlur={commit}
-        onKeyDown={({ key }) => key === "Enter" && commit()}
+        onKeyDown={(event) => commits(event) && commit()}
       />
       {error && <p className="error">{error}</p>}
     </div>

@@ -1,4 +1,4 @@
-import { createContext, use, useState } from "react";
+import { createContext, use, useEffect, useState } from "react";
 import { printJson } from "../api/json";
 import type { Problem } from "../api/types";
 import { type Path, startsWith, valueAt } from "../manifest/value";
@@ -10,9 +10,16 @@ export interface Form {
   value: unknown;
   problems: Problem[];
   change: (change: Change, topic?: string) => void;
+  /** Keeps the manifest from being saved, until the function that it returns is called. */
+  hold: () => () => void;
 }
 
-export const FormContext = createContext<Form>({ value: undefined, problems: [], change: () => {} });
+export const FormContext = createContext<Form>({
+  value: undefined,
+  problems: [],
+  change: () => {},
+  hold: () => () => {},
+});
 
 export interface FieldProps {
   schema: Schema;
@@ -38,6 +45,12 @@ export function useField(path: Path) {
     /** As `set`, but a run of keystrokes is undone as one. */
     type: (next: unknown) => change((document) => put(document, path, next), path.join("/")),
   };
+}
+
+/** For a field that may show text which it cannot put into the manifest. */
+export function useHold(unusable: boolean) {
+  const { hold } = use(FormContext);
+  useEffect(() => (unusable ? hold() : undefined), [unusable, hold]);
 }
 
 /** Keeps what the user typed on screen for as long as the value is the one that it gave. */

@@ -4,7 +4,7 @@ import { type ReactNode, useId } from "react";
 import { exactNumber, NUMBER } from "../manifest/value";
 import { read, toYaml } from "../manifest/yaml";
 import { type ControlProps, Labelled, Remarks } from "../ui/Labelled";
-import { type FieldProps, useField, useTyped } from "./form";
+import { type FieldProps, useField, useHold, useTyped } from "./form";
 import { type Schema, summaryOf } from "./schema";
 
 interface FrameProps extends FieldProps {
@@ -101,6 +101,8 @@ export function FreeField(props: FieldProps) {
   );
   const reading = (typed: string) =>
     isTag(typed) || !typed ? { value: typed || (entry ? "" : undefined) } : read(typed);
+  const syntaxError = reading(text).error;
+  useHold(Boolean(syntaxError));
 
   function onType(typed: string) {
     const { value: next, error: unreadable } = reading(typed);
@@ -108,7 +110,7 @@ export function FreeField(props: FieldProps) {
     if (!unreadable) type(next);
   }
   return (
-    <Frame {...props} error={reading(text).error ?? error} tag={schema["x-language"] ?? "YAML"}>
+    <Frame {...props} error={syntaxError ?? error} tag={schema["x-language"] ?? "YAML"}>
       {(control) => (
         <textarea
           {...control}

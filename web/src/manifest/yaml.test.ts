@@ -65,6 +65,25 @@ test("an edit beneath an alias leaves the anchor alone", () => {
   expect(read(edited).value).toEqual({ a: { p: 1, q: 2 }, b: { p: 3, q: 2 } });
 });
 
+const MERGED = "a: &base {p: {x: 1, z: 2}, q: 3, r: 4}\nb:\n  <<: *base\n  r: 5\n";
+const BASE = { p: { x: 1, z: 2 }, q: 3, r: 4 };
+
+test.each([
+  [["p", "x"], 9, { p: { x: 9, z: 2 }, q: 3, r: 5 }],
+  [["p", "x"], undefined, { p: { z: 2 }, q: 3, r: 5 }],
+  [["q"], 9, { p: BASE.p, q: 9, r: 5 }],
+  [["q"], undefined, { p: BASE.p, r: 5 }],
+  [["r"], undefined, { p: BASE.p, q: 3 }],
+])("under a merge key, setting %j to %j changes nothing else", (path, value, b) => {
+  expect(read(set(MERGED, ["b", ...path], value)).value).toEqual({ a: BASE, b });
+});
+
+test("a merge key stays unless one of its keys must go", () => {
+  expect(set(MERGED, ["b", "p", "x"], 9)).toContain("<<: *base");
+  const renamed = edit(MERGED, (document) => renameKey(document, ["b"], "q", "s"));
+  expect(read(renamed).value).toEqual({ a: BASE, b: { p: BASE.p, s: 3, r: 5 } });
+});
+
 test("text that is not YAML says where", () => {
   expect(read("a: 1\nb: [").error).toContain("line 2");
 });

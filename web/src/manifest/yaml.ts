@@ -7,12 +7,14 @@ import {
   isMap,
   isScalar,
   isSeq,
+  type Pair,
   parseDocument,
   type ScalarTag,
   type Tags,
+  YAMLMap,
 } from "yaml";
 import { keepSpelling } from "./spelling";
-import { Exact, exactNumber, NUMBER, type Path } from "./value";
+import { Exact, exactNumber, type Fields, NUMBER, type Path, valueAt } from "./value";
 
 const exactNumbers: ScalarTag = {
   tag: "tag:yaml.org,2002:float",
@@ -74,18 +76,40 @@ export function edit(text: string, change: Change): string {
   return check.errors.length === 0 && check.toString(habits) === after ? respelled : after;
 }
 
-/** An edit beneath an alias must not reach the anchor's other users, so the alias becomes a copy. */
-function expandAliases(document: Document, path: Path): void {
-  for (let depth = 1; depth <= path.length; depth++) {
-    const node = document.getIn(path.slice(0, depth), true);
-    if (isAlias(node)) document.setIn(path.slice(0, depth), document.createNode(node.toJS(document)));
+const isMerge = ({ key }: Pair) => isScalar(key) && typeof key.value === "symbol";
+
+/** What `<<` brings into a map. */
+function inherited(document: Document, map: unknown): Fields {
+  if (!isMap(map) || !map.items.some(isMerge)) return {};
+  return Object.assign(new YAMLMap(), { items: map.items.filter(isMerge) }).toJS(document);
+}
+
+/** An edit beneath an alias or an inherited key must not reach the anchor's other users, so it gets a copy. */
+function unshare(document: Document, path: Path): void {
+  for (const [depth, key] of path.entries()) {
+    const above = path.slice(0, depth);
+    const node = document.getIn([...above, key], true);
+    const shared = isAlias(node)
+      ? node.toJS(document)
+      : node === undefined && valueAt(inherited(document, document.getIn(above, true)), [key]);
+    if (shared) document.setIn([...above, key], document.createNode(shared));
   }
+}
+
+/** A map can be rid of an inherited key only if it spells out the others in the place of its `<<`. */
+function disinherit(document: Document, map: unknown, key: unknown): void {
+  const fields = inherited(document, map);
+  if (!isMap(map) || !Object.hasOwn(fields, String(key))) return;
+  const missing = Object.entries(fields).filter(([name]) => !map.has(name));
+  const place = map.items.findIndex(isMerge);
+  map.items = map.items.filter((pair) => !isMerge(pair));
+  map.items.splice(place, 0, ...missing.map(([name, value]) => document.createPair(name, value)));
 }
 
 /** Sets the value at a path, making its parents; `undefined` removes it. */
 export function put(document: Document, path: Path, value: unknown): void {
   const parentPath = path.slice(0, -1);
-  expandAliases(document, parentPath);
+  unshare(document, parentPath);
   const parent = document.getIn(parentPath, true);
   const key = path.at(-1);
   if (!isCollection(parent)) {
@@ -96,6 +120,7 @@ export function put(document: Document, path: Path, value: unknown): void {
     return;
   }
   if (value === undefined) {
+    disinherit(document, parent, key);
     parent.delete(key);
     parent.flow ||= parent.items.length === 0; // Else an unindented list would leave a `[]` that is not YAML.
     return;
@@ -117,8 +142,9 @@ export function put(document: Document, path: Path, value: unknown): void {
 
 /** Renames a key where it stands, with its comments. */
 export function renameKey(document: Document, path: Path, from: string, to: string): void {
-  expandAliases(document, path);
+  unshare(document, path);
   const map = document.getIn(path, true);
+  disinherit(document, map, from);
   const key = isMap(map) && map.items.find((pair) => String(pair.key) === from)?.key;
   if (isScalar(key)) key.value = to;
 }

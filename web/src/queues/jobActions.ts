@@ -26,10 +26,11 @@ export function useJobActions(queue: string) {
     redriveOne: ({ id }: Job) => act(() => redrive({ ids: [id] })),
     redriveMany: (where: string | undefined) =>
       act(async () => {
-        const title = where ? "Redrive the jobs that match?" : "Redrive all dead and blocked jobs?";
+        const title = where ? "Redrive the dead jobs that match?" : "Redrive all dead and blocked jobs?";
         if (!(await confirm({ title, text: "Each runs again from its first step.", action: "Redrive" })))
           return;
-        return redrive(where ? { where } : { all: true });
+        // The matches on show are dead jobs, and the gateway would take blocked ones too.
+        return redrive(where ? { where: `job.state == "dead" && (${where}\n)` } : { all: true });
       }),
     cancel: ({ id, state }: Job) =>
       act(async () => {
