@@ -283,7 +283,7 @@ spec:
                         type: object
                     type: object
                   serviceAccountName:
-                    description: For a cloud's workload identity. No Kubernetes token is mounted.
+                    description: For a `python` step's cloud identity. No Kubernetes token is mounted.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string

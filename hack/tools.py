@@ -158,9 +158,12 @@ def _unpacking_into(folder: Path, source: str | None = None) -> Iterator[Callabl
 
 
 def _debian_mirror() -> str:
-    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
-    configured = subprocess.check_output(query, text=True).split()
-    return configured[0] if configured else "http://deb.debian.org/debian"
+    """The address of Debian's archive in the machine's apt sources, even if they were never updated."""
+    query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    for address in subprocess.check_output(query, text=True).split():
+        if re.fullmatch(r"\w+://[^/]+/debian/?|mirror\+file:.*/debian\.list/?", address):
+            return address
+    raise ToolMissing("no apt source is Debian's archive; put nats-server 2.14 or newer on PATH")
 
 
 if __name__ == "__main__":

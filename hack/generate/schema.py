@@ -44,4 +44,6 @@ def rewrite(node: Schema, change: Callable[[Schema], Schema]) -> Schema:
 
 def spell(value: Any) -> str:
     """A default, as a manifest would write it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(spell, value))}]"
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -20,7 +20,7 @@ async def command(
 ) -> None:
     """Queue the dead jobs of QUEUE again, and retry its blocked ones in place.
 
-    With --to, dead and waiting jobs are moved instead, as from an error queue.
+    With --to, dead, blocked and waiting jobs are moved instead, as from an error queue.
 
     \b
       headrace redrive orders --all

@@ -176,7 +176,7 @@ class Pod(Model):
     volumes: list[Volume] = Field([], max_length=32, description="Where files and SQLite databases may lie.")
     volume_mounts: list[Mount] = Field([], max_length=32, description="Where the volumes appear.")
     service_account_name: ObjectName | None = Field(
-        None, description="For a cloud's workload identity. No Kubernetes token is mounted."
+        None, description="For a `python` step's cloud identity. No Kubernetes token is mounted."
     )
     labels: Annotated[dict[str, str], Field(max_length=64), _OWN_LABELS] = Field(
         {}, description="Further labels."

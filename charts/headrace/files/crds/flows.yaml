@@ -307,7 +307,7 @@ spec:
                       - message: needs at least one of url, connection
                         rule: '[has(self.url), has(self.connection)].exists(x, x)'
                     when:
-                      description: "After a run that succeeded, failed and will restart, or failed for good. Default: ['Interrupted']."
+                      description: 'After a run that succeeded, failed and will restart, or failed for good. Default: [Interrupted].'
                       items:
                         enum:
                         - Completed
@@ -798,7 +798,7 @@ spec:
                               type: string
                           type: object
                         sheet:
-                          description: The name of the xlsx sheet. By default the first.
+                          description: The xlsx sheet. By default the first visible one with cells.
                           minLength: 1
                           type: string
                       type: object
@@ -1098,7 +1098,7 @@ spec:
                               type: string
                           type: object
                         sheet:
-                          description: The name of the xlsx sheet. By default the first.
+                          description: The xlsx sheet. By default the first visible one with cells.
                           minLength: 1
                           type: string
                         writeEmpty:

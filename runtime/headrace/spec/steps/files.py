@@ -67,7 +67,9 @@ class FileStep(Connected):
     encoding: Annotated[Text, AfterValidator(_check_encoding)] = Field(
         "utf-8", description="The text encoding.", examples=["cp1252"]
     )
-    sheet: Text | None = Field(None, description="The name of the xlsx sheet. By default the first.")
+    sheet: Text | None = Field(
+        None, description="The xlsx sheet. By default the first visible one with cells."
+    )
 
     def format_of(self, path: str) -> Format | None:
         return self.format or _EXTENSIONS.get(PurePosixPath(path).suffix.lower())
