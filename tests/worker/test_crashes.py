@@ -165,3 +165,25 @@ async def test_a_worker_exits_when_told_to_even_with_nats_down(lone_rig):
     os.kill(worker.pid, signal.SIGTERM)
     await eventually(lambda: worker.exit_code is not None)
     assert worker.exit_code == 0
+
+
+async def test_cancel_ends_the_loop_of_a_job_that_keeps_dying(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver), python("message == 1 and (time.sleep(2), os._exit(1))"))
+    dying, _ = await rig.publish(1, 2)
+    rig.worker()
+    await rig.until(lambda facts: facts.outcomes["Failed"])
+    await rig.store.queue("q").cancel(dying.id)
+    assert (await rig.counts()).outcomes["Completed"] == 1
+    assert receiver.seen[-1] == 2
+    assert receiver.seen.count(1) < 5
+
+
+async def test_cancel_stops_python_that_spins(rig, receiver):
+    await rig.queue()
+    await rig.flow(post(receiver), python("while message == 1: pass"))
+    spinning, _ = await rig.publish(1, 2)
+    rig.worker()
+    await rig.counts(running=1, waiting=1)
+    assert await rig.store.queue("q").cancel(spinning.id) == "running"
+    assert (await rig.counts()).outcomes == {"Cancelled": 1, "Completed": 1}

@@ -1,6 +1,7 @@
 """What a run leaves behind: publishes, notices and its record."""
 
 import json
+import time
 
 from headrace.broker.intake import NewJob
 from headrace.broker.journal import Query
@@ -130,3 +131,35 @@ async def test_a_job_in_an_unknown_format_is_dead_and_holds_up_nothing(rig, rece
     assert "format" in (await rig.jobs())[0].error
     assert (await rig.store.queue("q").redrive(lambda job: True, cursor="dead:0"))[0] == 1
     await rig.until(lambda facts: facts.outcomes["Failed"] == 2)
+
+
+async def test_a_connections_rate_limit_is_shared_by_pods_and_queues(rig, receiver):
+    (secret := rig.folder / "secrets/shop").mkdir(parents=True)
+    (secret / "url").write_text(receiver.url)
+    for queue in ("q", "other"):
+        await rig.queue(queue)
+        step = {"http": {"connection": "shop", "rateLimit": {"requests": 2, "per": "1s"}}}
+        await rig.flow(step, name=queue, queue=queue)
+        await rig.pods(1, queue)
+    began = time.monotonic()
+    for queue in ("q", "other"):
+        await rig.publish(1, 2, 3, queue=queue)
+    await receiver.first(6)
+    assert receiver.times[5] - began >= 2.45
+
+
+async def test_files_stay_in_the_pods_volumes_and_state_moves_with_each_run(rig):
+    await rig.queue()
+    (rig.folder / "a.csv").write_text("id,name\n1,x\n")
+    read = {"readFile": {"path": f"{rig.folder}/*.csv", "onlyNew": True}}
+    await rig.flow(
+        read, {"writeFile": {"path": "{{params.to}}"}}, parameters={"to": f"{rig.folder}/out.jsonl"}
+    )
+    await rig.publish("outside", params={"to": f"{rig.folder.parent}/out.jsonl"})
+    await rig.publish("first", "second")
+    rig.worker()
+    await rig.counts(dead=1)
+    outside, first, second = await rig.journal()
+    assert "outside the queue's volumes" in outside.error
+    assert (first.steps[0]["out"], second.steps[0]["out"]) == (1, 0)
+    assert json.loads((rig.folder / "out.jsonl").read_text()) == {"id": "1", "name": "x"}

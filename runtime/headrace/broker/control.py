@@ -85,24 +85,26 @@ class Control:
 
     async def cancel(self, id: str) -> JobState:
         """Removes a job, stopping it if it is running. Returns the state that it was in."""
-        storage = self._storage
-        job = await anext((await Listing.of(storage, self._catalog)).jobs(id=id), None)
-        if job is None:
-            raise NotFound(f"queue {storage.name!r} has no unfinished or dead job {id!r}")
-        seq, state = job.stored.seq, job.state
+        while job := await anext((await Listing.of(self._storage, self._catalog)).jobs(id=id), None):
+            if state := await self._cancel(job):
+                return state
+        raise NotFound(f"queue {self._storage.name!r} has no unfinished or dead job {id!r}")
+
+    async def _cancel(self, job: Job) -> JobState | None:
+        """Returns None if the job has just moved on: it may have finished, died or come due."""
+        storage, seq, state = self._storage, job.stored.seq, job.state
         if job.shelf is Shelf.LINE:
             async with self._held() as (listing, seats):
                 state = listing.state_of(seq)
                 if seq in listing.done or not await self._remove_from_line([seq], listing.notes):
-                    raise NotFound(f"job {id!r} has just finished")
+                    return None
                 if seq in seats and await self._stop(seats[seq], seq):
                     return JobState.RUNNING  # Its worker has written the record.
         elif not await (storage.timers if job.shelf is Shelf.TIMERS else storage.dead).delete(seq):
-            return await self.cancel(id)  # It has just moved on.
+            return None
         now = time.time()
-        await record_aside(
-            storage, [Attempt(id, job.flow, job.attempt, Outcome.CANCELLED, job.queued_at, now, now, [], [])]
-        )
+        cancelled = Attempt(job.id, job.flow, job.attempt, Outcome.CANCELLED, job.queued_at, now, now, [], [])
+        await record_aside(storage, [cancelled])
         return state
 
     async def _stop(self, seat: str, seq: int) -> bool:

@@ -46,7 +46,6 @@ class Extent(Struct):
     bytes: int
     first_seq: int
     last_seq: int
-    first_ts: datetime
     last_ts: datetime
 
 
