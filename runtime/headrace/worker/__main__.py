@@ -49,4 +49,5 @@ async def main(settings: Settings) -> None:
 if __name__ == "__main__":
     logs.setup()
     gc.freeze()  # What was imported stays for good, so no collection need walk it.
+    gc.set_threshold(20_000)  # More than a hundred running jobs hold, so theirs are freed unwalked.
     uvloop.run(main(Settings.model_validate(dict(os.environ))))
