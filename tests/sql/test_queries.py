@@ -187,3 +187,34 @@ async def test_a_query_whose_rows_are_not_wanted_still_runs_to_its_end(db):
     db.run("CREATE SEQUENCE s")
     await run_flow(per_message(db.url, "SELECT nextval('s') FROM generate_series(1, 20000)", {}), [{}])
     assert db.value("SELECT last_value FROM s") == 20_000
+
+
+@only("sqlite")
+async def test_look_ups_keep_their_order_across_slices(db, monkeypatch):
+    monkeypatch.setattr("headrace.steps.sql.run._SLICE_SECONDS", 0)
+    flow = per_message(db.url, "SELECT :n * 2 AS twice", {"n": "message.n"}, into="found")
+    ran = await run_flow(flow, [{"n": 1}, "bad", {"n": 2}, {"n": 3}])
+    assert ran.messages("run") == [{"n": n, "found": [{"twice": n * 2}]} for n in (1, 2, 3)]
+    assert ran.step("run")["errors"] == 1
+
+
+@only("sqlite")
+async def test_a_look_up_that_fails_the_run_hides_no_earlier_bad_message(db):
+    flow = per_message(db.url, "SELECT json(:text)", {"text": "message.text"}, into="found")
+    ran = await run_flow(flow, ["bad", {"text": "{"}])
+    assert ("malformed JSON" in ran.failure.text, ran.step("run")["errors"]) == (True, 1)
+
+
+@only("sqlite")
+async def test_the_timeout_ends_a_slice_of_look_ups(db):
+    endless = "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT count(*) FROM r"
+    ran = await run_flow(per_message(db.url, endless, {}, into="n") | {"timeout": "300ms"}, [{}, {}])
+    assert "timeout" in ran.failure.text
+
+
+@only("sqlite")
+async def test_no_statement_runs_after_the_bad_message_that_ends_the_run(stock):
+    query = "INSERT INTO t (id) VALUES (:id) RETURNING id"
+    steps = per_message(stock.url, query, {"id": "message.id"}, into="new")["steps"]
+    assert (await run_flow(steps, [{"id": 3}, {"id": 1}, {"id": 4}])).failure
+    assert stock.value("SELECT max(id) FROM t") == 3

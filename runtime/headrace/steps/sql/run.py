@@ -1,30 +1,87 @@
 from contextlib import aclosing, suppress
-from typing import Any
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING, Any, cast
 
+from headrace.spec.query import Query
 from headrace.spec.steps import sql
-from headrace.steps.base import EachMessage
+from headrace.steps.base import BAD_MESSAGE, Chunks, EachMessage
+from headrace.steps.chunk import Chunk
 from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage
-from headrace.steps.sql.address import resolve
+from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.sql.address import Address, resolve
 from headrace.steps.sql.base import QueryStep
 from headrace.steps.sql.session import Values, WriteRefused, safe_to_repeat
 
+if TYPE_CHECKING:
+    from headrace.steps.sql import sqlite
+
 MOST_ROWS = 10_000  # under `into`
+_SLICE_SECONDS = 0.05
 
 
 class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
+    def process(self, chunk: Chunk, context: Context) -> Chunks:
+        """Only look-ups go in slices: a statement that writes must not run ahead of a bad message."""
+        if self.spec.into and len(chunk.messages) > 1 and not context.dry_run:
+            with suppress(BadMessage, StepError):  # `handle` reports them.
+                address = resolve(self.spec.url, context, create=True)
+                if address.driver == "sqlite" and self._query(address).reads_only:
+                    return self._look_up_in_slices(address, chunk, context)
+        return super().process(chunk, context)
+
     async def handle(self, message: Any, scope: Scope, context: Context) -> Any:
-        into = self.spec.into
-        if into and not (message is None or isinstance(message, dict)):
-            raise BadMessage("`into` needs a message that is an object; make one with `map`")
-        values = self._parameters.evaluate(message, scope)
+        values = self._values(message, scope)
         run = self._rehearse if context.dry_run else self._execute
-        rows = await context.retry(lambda: run(values, context))
-        if not into:
+        return self._with_rows(message, await context.retry(lambda: run(values, context)))
+
+    def _values(self, message: Any, scope: Scope) -> Values:
+        if self.spec.into and not (message is None or isinstance(message, dict)):
+            raise BadMessage("`into` needs a message that is an object; make one with `map`")
+        values: Values = self._parameters.evaluate(message, scope)
+        return values
+
+    def _with_rows(self, message: Any, rows: list[Any]) -> Any:
+        if not self.spec.into:
             return message
         if len(rows) > MOST_ROWS:
             raise BadMessage(f"`into` takes at most {MOST_ROWS:,} rows; read more with `readSql`")
-        return {**(message or {}), into: rows}
+        return {**(message or {}), self.spec.into: rows}
+
+    async def _look_up_in_slices(self, address: Address, chunk: Chunk, context: Context) -> Chunks:
+        async def next_slice() -> list[Any]:
+            async with self._pool.session(address) as session:
+                work = partial(self._look_up_slice, self._query(address), chunk, context)
+                return await cast("sqlite.Driver", session).in_thread(work)
+
+        while chunk.messages:
+            outcomes, good = await context.retry(next_slice), []
+            for index, outcome in enumerate(outcomes):
+                if isinstance(outcome, BAD_MESSAGE):
+                    context.reject(chunk.messages[index], outcome, chunk.origin(index))
+                else:
+                    good.append(index)
+            yield chunk.derive([outcomes[index] for index in good], good)
+            chunk = chunk.cut(len(outcomes), len(chunk.messages))
+
+    def _look_up_slice(
+        self, query: Query, chunk: Chunk, context: Context, execute: "sqlite.Execute"
+    ) -> list[Any]:
+        """In SQLite's thread: for the first messages, what to pass on or why they are bad."""
+        outcomes, end = [], monotonic() + _SLICE_SECONDS
+        for index, message in enumerate(chunk.messages):
+            try:
+                values = self._values(message, context.scope_at(chunk.origin(index)))
+                outcomes.append(self._with_rows(message, execute(query, values, MOST_ROWS + 1).messages()))
+            except BAD_MESSAGE as error:
+                outcomes.append(error)
+            except StepError:
+                if not outcomes:
+                    raise
+                break  # The next slice meets it again, once these are passed on.
+            if monotonic() > end:
+                break
+        return outcomes
 
     async def _execute(self, values: Values, context: Context) -> list[Any]:
         address = resolve(self.spec.url, context, create=True)

@@ -2,13 +2,13 @@
 
 import re
 import sqlite3
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import aiosqlite
 
@@ -21,7 +21,11 @@ from headrace.steps.sql.kinds import Kind
 from headrace.steps.sql.session import Conflict, Found, Session, Values
 from headrace.steps.sql.table import Column, Rows, Table
 
+T = TypeVar("T")
+Execute = Callable[[Query, Values, int], Found]
+
 _LOCK_WAIT_SECONDS = 5
+_STEPS_BETWEEN_CHECKS = 1_000_000
 _BAD_VALUE = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}
 _TRY_LATER = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 _INTEGERS = range(-(2**63), 2**63)
@@ -89,6 +93,7 @@ class Driver(Session):
         self._connection = connection
         self._file = file
         self._opened = file.stat()
+        self._closing = False
 
     @classmethod
     async def open(cls, address: Address) -> Self:
@@ -101,9 +106,13 @@ class Driver(Session):
             connection = await aiosqlite.Connection(partial(_connect, file), CHUNK_SIZE)
             await connection.set_authorizer(_stay_in_the_file)
             await connection.execute("PRAGMA foreign_keys = ON")
-        return cls(connection, file)
+        driver = cls(connection, file)
+        # An interrupt is lost if it comes between two statements of `in_thread`.
+        await connection.set_progress_handler(lambda: driver._closing, _STEPS_BETWEEN_CHECKS)
+        return driver
 
     async def close(self) -> None:
+        self._closing = True
         await self._connection.interrupt()
         await self._connection.close()
 
@@ -124,9 +133,12 @@ class Driver(Session):
             await self._connection.execute_fetchall(sql)
 
     async def execute(self, query: Query, values: Values, limit: int) -> Found:
-        with _translated():
-            async with self._connection.execute(*_bind(query, values)) as cursor:
-                return _found(cursor, await cursor.fetchmany(limit or 1))
+        return await self.in_thread(lambda execute: execute(query, values, limit))
+
+    async def in_thread(self, work: Callable[[Execute], T]) -> T:
+        """Runs `work` with a blocking `execute`. The trip to the thread costs more than most statements."""
+        trip: Callable[..., Awaitable[T]] = self._connection._execute
+        return await trip(work, partial(_execute, self._connection._conn))
 
     async def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
         """Reads from a copy in a temporary file: an open read would lock out the flow's own writes."""
@@ -194,7 +206,12 @@ def _bind(query: Query, values: Values) -> tuple[str, list[Any]]:
     return sql, [_untyped(values[name]) for name in query.names]
 
 
-def _found(cursor: aiosqlite.Cursor, rows: Any) -> Found:
+def _execute(connection: sqlite3.Connection, query: Query, values: Values, limit: int) -> Found:
+    with _translated(), closing(connection.execute(*_bind(query, values))) as cursor:
+        return _found(cursor, cursor.fetchmany(limit or 1))
+
+
+def _found(cursor: aiosqlite.Cursor | sqlite3.Cursor, rows: Any) -> Found:
     return Found([name for name, *_ in cursor.description or ()], rows)
 
 
