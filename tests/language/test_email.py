@@ -100,3 +100,45 @@ async def test_a_notification_attaches_what_a_step_wrote(server, tmp_path):
         (tmp_path / "rejects.csv").read_bytes(),
     )
     assert "Completed" in server.mails[-1]["Subject"]
+
+
+class LimitingServer(MailServer):
+    """Takes two mails on each connection, and then gives `refusal`, or with None hangs up."""
+
+    def __init__(self, refusal=None, unconfirmed=None):
+        super().__init__()
+        self.sessions = []  # of each mail
+        self._refusal, self._unconfirmed = refusal, unconfirmed
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if self.sessions.count(session) == 2:
+            if self._refusal:
+                return self._refusal
+            server.transport.abort()
+        envelope.mail_from = address
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.sessions.append(session)
+        self.hang_ups = int(len(self.sessions) == self._unconfirmed)
+        return await super().handle_DATA(server, session, envelope)
+
+
+async def mail_each(server, subjects, **fields):
+    each = {"name": "each", "split": {"items": "message"}}
+    ran = await run_flow([each, *email(url=server.url, subject="{{message}}", **fields)], list(subjects))
+    return ran.failure, "".join(mail["Subject"] for mail in server.mails)
+
+
+@pytest.mark.parametrize("refusal", [None, "421 Enough", "554 Enough"])
+async def test_mails_share_a_connection_for_as_long_as_the_server_allows(refusal):
+    with LimitingServer(refusal) as server:
+        assert await mail_each(server, "abcde", retry={"attempts": 0}) == (None, "abcde")
+    assert len(set(server.sessions)) == 3
+
+
+@pytest.mark.parametrize(("retry", "expected"), [(None, "ab"), (QUICKLY, "abbc")])
+async def test_a_shared_connection_repeats_a_mail_only_where_retry_is_written(retry, expected):
+    with LimitingServer(unconfirmed=2) as server:
+        failure, sent = await mail_each(server, "abc", retry=retry)
+    assert (sent, bool(failure)) == (expected, retry is None)

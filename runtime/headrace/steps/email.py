@@ -2,11 +2,12 @@
 
 import mimetypes
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, getaddresses, make_msgid
+from functools import partial
 from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -25,8 +26,44 @@ from headrace.steps.tls import trust_of
 
 MAX_RECIPIENTS = 100
 _TIMEOUT = 30
+_QUIT_TIMEOUT = 3
 _PORTS = {"smtp": 25, "smtps": 465}
 _ADDRESS = re.compile(r"[^\s@<>,;\"()]+@[^\s@<>,;\"()]+")
+
+
+class _Server(aiosmtplib.SMTP):
+    began_data = False  # Until then, the server cannot have the mail.
+
+    async def data(self, *args: Any, **kwargs: Any) -> aiosmtplib.SMTPResponse:
+        self.began_data = True
+        return await super().data(*args, **kwargs)
+
+
+class _Line:
+    """The connection that the mails of one run share."""
+
+    def __init__(self, server_for: Callable[[Connection | None], _Server], context: Context) -> None:
+        self._server_for = server_for
+        self._server: _Server | None = None
+        self._secret: Connection | None = None
+        context.cleanup.push_async_callback(self._hang_up)
+
+    async def send(self, mail: EmailMessage, secret: Connection | None) -> list[str]:
+        if self._server and self._server.is_connected and secret is self._secret:
+            try:
+                return await _send(self._server, mail)
+            except (StepError, BadMessage):
+                # Servers limit a connection's age and its mails, so only a new one's refusal counts.
+                if self._server.began_data:
+                    raise
+        await self._hang_up()
+        self._server, self._secret = self._server_for(secret), secret
+        return await _send(self._server, mail)
+
+    async def _hang_up(self) -> None:
+        if self._server:
+            with closing(self._server), suppress(aiosmtplib.SMTPException, OSError):
+                await self._server.quit(timeout=_QUIT_TIMEOUT)
 
 
 class Email(EachMessage[spec.Email]):
@@ -45,12 +82,13 @@ class Email(EachMessage[spec.Email]):
             return message
         sender = self.spec.sender or _default_sender(context.connection())
         mail = _compose(sender, recipients, subject, body, context.attachments)
-        refused = await context.retry(lambda: _send(self._server(context.connection()), mail))
+        line = context.local(partial(_Line, self._server, context))
+        refused = await context.retry(lambda: line.send(mail, context.connection()))
         if refused:
             raise BadMessage(f"the mail went to the others, but the server refused {', '.join(refused)}")
         return message
 
-    def _server(self, connection: Connection | None) -> aiosmtplib.SMTP:
+    def _server(self, connection: Connection | None) -> _Server:
         values = connection.values if connection else {}
         try:
             url = urlsplit(connection.address(self.spec.url) if connection else self.spec.url or "")
@@ -60,7 +98,7 @@ class Email(EachMessage[spec.Email]):
         if not port or url.scheme not in _PORTS or not url.hostname:
             raise StepError.plain("the `url` must be smtp://HOST[:PORT] or smtps://HOST[:PORT]")
         username = values.get("username") or unquote(url.username or "") or None
-        return aiosmtplib.SMTP(
+        return _Server(
             hostname=url.hostname,
             port=port,
             username=username,
@@ -112,19 +150,17 @@ def _compose(
     return mail
 
 
-async def _send(server: aiosmtplib.SMTP, mail: EmailMessage) -> list[str]:
+async def _send(server: _Server, mail: EmailMessage) -> list[str]:
     """Gives the recipients that the server refused, if it took the mail for others."""
-    connected = False
+    connected, server.began_data = server.is_connected, False
     try:
-        await server.connect()
-        connected = True
+        if not connected:
+            await server.connect()
+            connected = True
         refused, _ = await server.send_message(mail)
-        with suppress(aiosmtplib.SMTPException):
-            await server.quit()
     except (aiosmtplib.SMTPException, OSError) as error:
-        raise _failure(error, connected=connected) from None
-    finally:
         server.close()
+        raise _failure(error, connected=connected) from None
     if any(reply.code < 500 for reply in refused.values()):
         summary = "the mail server put off some recipients"
         raise Transient(f"{summary}: {', '.join(refused)}", summary=summary, maybe_done=True)
