@@ -176,3 +176,14 @@ async def test_an_update_that_lacks_a_required_column_says_what_to_do(db):
     )
     [problem] = problems(await write(db.url, [{"id": 1, "name": "b"}], onConflict="Update"))
     assert "qty" in problem and "UPDATE in a `sql` step" in problem
+
+
+@only("postgresql")
+@pytest.mark.parametrize("place", [0, 2499])
+@pytest.mark.parametrize("bad", ["\ud800", "\0"], ids=["surrogate", "nul"])
+async def test_broken_text_in_a_long_copy_fails_only_its_row(db, place, bad):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, note text)")
+    rows = [{"id": n, "note": bad if n == place else "x" * 200} for n in range(2500)]
+    ran = await write(db.url, rows)
+    assert (ran.failure, ran.step("write")["errors"]) == (None, 1)
+    assert db.value("SELECT count(*) FROM t") == 2499

@@ -241,10 +241,9 @@ class Driver(Session):
         if self._met_conflict or not table.can_copy or len(rows) < _WORTH_COPYING:
             return await self.insert(table, rows, conflict)
         with _translated():
-            lines = "\n".join(map("\t".join, zip(*map(_for_copy, rows.values), strict=True))) + "\n"
             statement = f"COPY {table.quoted} ({self.listed(rows.names)}) FROM STDIN"
             try:
-                await self._connection._copy_in(statement, memoryview(lines.encode()), None)
+                await self._connection._copy_in(statement, _copy_data(rows), None)
             except asyncpg.UniqueViolationError:
                 self._met_conflict = True
                 raise
@@ -312,6 +311,14 @@ def _array(element: Kind, value: Any) -> str:
 
 def _texts(values: list[Any]) -> list[Any]:
     return [None if value is None else str(value) for value in values]
+
+
+async def _copy_data(rows: Rows) -> AsyncGenerator[bytes, None]:
+    """In pieces, so that the server stores one while the next is made. It refuses broken text itself."""
+    for start in range(0, len(rows), CHUNK_SIZE):
+        columns = (_for_copy(values[start : start + CHUNK_SIZE]) for values in rows.values)
+        lines = "\n".join(map("\t".join, zip(*columns, strict=True))) + "\n"
+        yield lines.encode(errors="surrogatepass")
 
 
 def _for_copy(values: list[Any]) -> list[str]:
