@@ -216,8 +216,9 @@ def test_nothing_is_saved_while_a_field_cannot_be_used(tab, file, label, unusabl
     assert file.read_text() == MANIFESTS
 
     tab.field(label).fill("mended")
+    expect(tab.role("button", "Save")).to_be_enabled()
     tab.press("Control+s")
-    tab.sees("Saved")
+    tab.sees_saved()
     assert f"{label.lower()}: mended" in file.read_text()
 
 
@@ -225,7 +226,7 @@ def test_a_name_that_is_being_typed_is_saved(tab, file):
     tab.step("send").dblclick()
     tab.field("Name").fill("post")
     tab.press("Control+s")
-    tab.sees("Saved")
+    tab.sees_saved()
     assert file.read_text() == MANIFESTS.replace("name: send", "name: post")
 
 
@@ -302,7 +303,7 @@ def test_a_step_is_added_linked_and_renamed_with_keys_alone(tab, file):
     tab_to(tab.field("Name"))
     tab.page.keyboard.type("settled")
     tab.press("Enter", "Control+s")
-    tab.sees("Saved")
+    tab.sees_saved()
     assert "  - name: log\n    from: [settled]\n    log:\n      text: paid\n" in file.read_text()
 
 

@@ -56,6 +56,10 @@ class Tab:
     def sees(self, text: str) -> None:
         expect(self.page.get_by_text(text).first).to_be_visible()
 
+    def sees_saved(self) -> None:
+        """Not `sees("Saved")`, which "Unsaved changes" would satisfy at once."""
+        expect(self.page.get_by_text(re.compile("^Saved ")).first).to_be_visible()
+
     def answer(self, button: str) -> None:
         self.role("dialog").get_by_role("button", name=button, exact=True).click()
 
