@@ -71,7 +71,7 @@ class Tab:
             lambda it: it.request.method in ("PUT", "POST") and "/namespaces/" in it.url
         ):
             self.click("Save")
-        self.sees("Saved ")
+        self.sees_saved()
         expect(self.page.get_by_text("Unsaved changes")).to_be_hidden()
 
     @contextmanager
