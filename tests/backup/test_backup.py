@@ -1,3 +1,4 @@
+import asyncio
 import io
 import os
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.errors import BrokerError
 from headrace.broker.formats import QueueEntry
 from headrace.broker.intake import NewJob
+from headrace.broker.link import connect
 from tests.support.waiting import eventually
 
 SEED = new_seed()
@@ -71,6 +73,23 @@ async def test_jobs_ids_and_state_come_back(tmp_path, servers):
         assert await store.marks.get("cursor") == 7
         assert (await store.submit("orders", [NewJob(b"1", id="a")]))[0].duplicate
         assert len(await listed(await access.store(tenant.adopting("deleted-namespace")))) == 1
+
+
+async def test_a_call_waits_for_a_server_that_has_yet_to_give_the_account_jetstream(tmp_path, monkeypatch):
+    async with empty_nats(tmp_path / "nats") as access:
+        await access.directory.prepare(1)
+        with monkeypatch.context() as loading:
+            loading.setattr(accounts, "_JETSTREAM_LIMITS", {})
+            tenant = await access.admit("shop", "uid")
+        link = await connect(access.logins.service(tenant.account), "test")
+        call = asyncio.create_task(link.api("INFO"))
+        await asyncio.sleep(0)  # The call goes first, so it gets this refusal too.
+        assert b"not enabled for account" in await link.request("$JS.API.INFO", b"")
+
+        await access.servers.push(tenant)
+
+        assert (await call)["streams"] == 0
+        await link.close()
 
 
 async def test_a_delayed_job_falls_due_once_after_a_restore(tmp_path):

@@ -10,7 +10,7 @@ class Unavailable(BrokerError):
 
 
 class NoResponders(Unavailable):
-    """Nothing listens on the subject, so nothing happened."""
+    """Nothing took up the request, so nothing happened."""
 
 
 class Conflict(BrokerError):

@@ -1,13 +1,15 @@
 """A connection to NATS that reconnects for ever, and whose requests fail fast while it is down."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import ssl
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 from nats.errors import Error as NatsError
@@ -18,9 +20,12 @@ from headrace.broker.wire import Wire, frame, parse_headers, status_of
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 OLDEST_SERVER = (2, 14)
 LARGEST_PAYLOAD = 8 * 1024 * 1024
 TIMEOUT = 5.0
+NO_JETSTREAM_IN_ACCOUNT = 10039
 
 Reply = tuple[bytes, dict[bytes, bytes]]  # body, headers
 
@@ -113,7 +118,11 @@ class Link:
     async def api(self, call: str, arguments: dict[str, Any] | None = None, timeout: float = TIMEOUT) -> Any:
         """Calls JetStream's API."""
         body = msgspec.json.encode(arguments) if arguments else b""
-        return checked(await self.request(f"$JS.API.{call}", body, timeout=timeout))
+
+        async def ask() -> Any:
+            return checked(await self.request(f"$JS.API.{call}", body, timeout=timeout))
+
+        return await once_known(ask)
 
     def _expect(
         self,
@@ -173,10 +182,22 @@ async def connect(login: Login, name: str) -> Link:
     return link
 
 
+async def once_known(call: Callable[[], Awaitable[T]], patience: float = TIMEOUT) -> T:
+    """Repeats a call that nothing took up: a new account, stream or subject is slow to reach every server."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        with contextlib.suppress(NoResponders):
+            return await call()
+        await asyncio.sleep(0.05)
+    return await call()
+
+
 def checked(answer: bytes) -> Any:
     """JetStream's answer, unless it is an error."""
     decoded = msgspec.json.decode(answer)
     if error := decoded.get("error"):
+        if error.get("err_code") == NO_JETSTREAM_IN_ACCOUNT:
+            raise NoResponders("JetStream is not enabled for this NATS account")
         raise Rejected(error.get("err_code", 0), error.get("description", ""))
     return decoded
 

@@ -1,18 +1,17 @@
 """A stream as a file, and back. Sequence numbers survive, and so do the job ids made from them."""
 
 import asyncio
-from contextlib import suppress
+from functools import partial
 from typing import IO, Any
 
 from headrace.broker.calls import listening
-from headrace.broker.errors import NoResponders, Unavailable
-from headrace.broker.link import Link, checked
+from headrace.broker.errors import Unavailable
+from headrace.broker.link import Link, checked, once_known
 from headrace.broker.wire import frame, status_of
 
 _CHUNK_BYTES = 128 * 1024
 _PATIENCE = 120.0
 _RESTORE_PATIENCE = 3600.0  # The server answers the last chunk when it has rebuilt the whole stream.
-_TRIES = 100
 _COMPLETE = (None, 204)
 
 
@@ -43,15 +42,7 @@ async def put_back(link: Link, description: dict[str, Any], file: IO[bytes], rep
     request = description | {"config": config}
     answer = await link.api(f"STREAM.RESTORE.{config['name']}", request, timeout=_PATIENCE)
     while data := file.read(_CHUNK_BYTES):
-        if refusal := await _send_chunk(link, answer["deliver_subject"], data):
+        send = partial(link.request, answer["deliver_subject"], data, timeout=_PATIENCE)
+        if refusal := await once_known(send):
             raise Unavailable(f"NATS refused the stream {config['name']}: {refusal.decode()}")
     checked(await link.request(answer["deliver_subject"], b"", timeout=_RESTORE_PATIENCE))
-
-
-async def _send_chunk(link: Link, subject: str, data: bytes) -> bytes:
-    """In a cluster the subject may be announced before our server has heard who listens on it."""
-    for _ in range(_TRIES):
-        with suppress(NoResponders):
-            return await link.request(subject, data, timeout=_PATIENCE)
-        await asyncio.sleep(0.1)
-    raise Unavailable("no NATS server takes the stream's data")

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.errors import Conflict, Rejected, Unavailable
-from headrace.broker.link import TIMEOUT, Link, Reply, checked
+from headrace.broker.link import TIMEOUT, Link, Reply, checked, once_known
 from headrace.broker.wire import frame
 
 T = TypeVar("T")
@@ -148,7 +148,8 @@ class Stream:
         return 1 + int(replies[0][1][b"Nats-Num-Pending"]) if replies else 0
 
     async def _ask_replica(self, **request: Any) -> list[Reply]:
-        return await self.link.request_many(f"$JS.API.DIRECT.GET.{self.name}", msgspec.json.encode(request))
+        subject, body = f"$JS.API.DIRECT.GET.{self.name}", msgspec.json.encode(request)
+        return await once_known(lambda: self.link.request_many(subject, body))
 
     async def _direct(self, **request: Any) -> list[Stored]:
         replies = await self._ask_replica(**request)
@@ -177,16 +178,30 @@ class Stream:
 
 
 async def extents(link: Link, subject: str) -> dict[str, Extent]:
-    """How much each stream under a subject holds, by its name."""
-    found: dict[str, Extent] = {}
+    """How much each stream under a subject holds, by its name. Raises Unavailable unless all answer."""
+    held, leaderless = await reachable_extents(link, subject)
+    if leaderless:
+        raise no_leader(min(leaderless))
+    return held
+
+
+async def reachable_extents(link: Link, subject: str) -> tuple[dict[str, Extent], set[str]]:
+    """The extents of the streams that have a leader, and the names of the others."""
+    held: dict[str, Extent] = {}
+    leaderless: set[str] = set()
     while True:
-        answer = await link.api("STREAM.LIST", {"subject": subject, "offset": len(found)}, timeout=10)
-        if answer.get("missing"):
-            raise Unavailable(f"no leader answers for the streams {', '.join(answer['missing'][:3])}")
-        page = answer["streams"] or []
-        found |= {info["config"]["name"]: msgspec.convert(info["state"], Extent) for info in page}
-        if not page or len(found) >= answer["total"]:
-            return found
+        listed = len(held) + len(leaderless)
+        answer = await link.api("STREAM.LIST", {"subject": subject, "offset": listed}, timeout=10)
+        leaderless.update(answer.get("missing") or ())
+        for info in answer["streams"] or ():
+            if (name := info["config"]["name"]) not in leaderless:  # An offline one is listed as empty.
+                held[name] = msgspec.convert(info["state"], Extent)
+        if not listed < len(held) + len(leaderless) < answer["total"]:
+            return held, leaderless
+
+
+def no_leader(stream: str) -> Unavailable:
+    return Unavailable(f"no leader answers for the stream {stream}")
 
 
 def once_by(token: str) -> str:
