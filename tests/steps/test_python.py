@@ -101,6 +101,12 @@ async def test_a_function_returns_a_message_or_none(prefix, monkeypatch, capfd):
     assert "printed" not in capfd.readouterr().out
 
 
+async def test_a_function_sees_the_job_as_expressions_do():
+    shown = {"name": "shown", "from": ["job"], "map": {"fields": {"job": "job"}}}
+    ran = await run_flow([*python("def run(m, c): return {'job': c.job}"), shown], loads('{"price": 1.10}'))
+    assert dumps(ran.messages("code")) == dumps(ran.messages("shown"))
+
+
 @both_kinds
 async def test_a_generator_yields_many(prefix):
     ran = await run_flow(many([2500, 2], f"{prefix}def run(n, context):\n for i in range(n): yield i"))
