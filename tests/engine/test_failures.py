@@ -142,6 +142,22 @@ async def test_a_timeout_names_the_step_that_was_waiting(scripted, order):
     assert ran.failure.summary == "step 'pause': the run passed its timeout of 300ms; raise `timeout`"
 
 
+async def test_each_run_of_a_flow_gets_its_whole_timeout_whatever_becomes_of_the_others():
+    plan = plan_of({"timeout": "200ms", "steps": [{"name": "pause", "wait": {"duration": "1h"}}]})
+
+    async def run_after(seconds):
+        await asyncio.sleep(seconds)
+        began = time.monotonic()
+        result = await plan.run(direct_job(plan), DirectHost())
+        return "timeout" in result.failure.text and time.monotonic() - began >= 0.2
+
+    cancelled, *others = (asyncio.create_task(run_after(seconds)) for seconds in (0, 0.05, 0.1, 0.1, 0.5))
+    await asyncio.sleep(0.01)
+    cancelled.cancel()
+    assert await asyncio.gather(*others) == [True] * 4
+    assert not any(task.cancelling() for task in others)
+
+
 async def test_a_timeout_ends_steps_that_never_wait():
     many = {"values": {"items": list(range(1000))}}
     steps = [{"name": f"s{n}", "from": [f"s{n - 1}" if n else "job"], **many} for n in range(5)]

@@ -1,8 +1,9 @@
 """Runs a flow's graph. It knows neither NATS nor Kubernetes."""
 
-from headrace.engine.contract import Host, Job, Notice, Result
+from headrace.engine.contract import Host, Notice, Result
 from headrace.engine.plan import Plan
 from headrace.engine.trial import try_flow
 from headrace.steps.context import Publish
+from headrace.steps.job import Job
 
 __all__ = ["Host", "Job", "Notice", "Plan", "Publish", "Result", "try_flow"]

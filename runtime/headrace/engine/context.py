@@ -17,6 +17,7 @@ from headrace.steps.chunk import Chunk, Origin, Origins, merge
 from headrace.steps.connection import Connection
 from headrace.steps.context import Attachment, Publish, Scope
 from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.job import Job
 
 T = TypeVar("T")
 Deliveries = list[tuple[Edge, Chunk]]
@@ -60,6 +61,10 @@ class StepRun:
     @property
     def name(self) -> str:
         return self.node.name
+
+    @property
+    def job(self) -> Job:
+        return self.run.job
 
     @property
     def job_id(self) -> str:

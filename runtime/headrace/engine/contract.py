@@ -10,21 +10,6 @@ from headrace.spec.runs import Details, Failure, StepCount
 from headrace.steps.context import Attachment, Publish
 
 
-class Job(Struct, gc=False):
-    """One attempt to make. Times are seconds since the epoch."""
-
-    id: str
-    attempt: int
-    queue: str
-    flow: str
-    key: str | None
-    queued_at: float
-    scheduled_at: float | None
-    input: Any
-    headers: dict[str, str] | None
-    params: dict[str, Any] | None  # overrides only
-
-
 class Result(Struct, gc=False):
     """How an attempt ended. A failed one has no outbox and no state."""
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from headrace.engine.contract import Job, Notice
+from headrace.engine.contract import Notice
 from headrace.engine.plan import Plan
+from headrace.steps.job import Job
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ class Node:
     repeatable: bool = True  # nothing outside the job decides what it takes, or in what order
     reads_ahead: bool = False  # it is an input that reads on while a step below it waits
 
-    @property
+    @cached_property
     def edges(self) -> list[Edge]:
         return self.outputs + self.turned_away + self.errors
 

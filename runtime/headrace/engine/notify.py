@@ -5,7 +5,8 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from headrace.engine.contract import Host, Job, Notice, Result
+from headrace.engine.contract import Host, Notice, Result
+from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
 from headrace.engine.pump import Pump
 from headrace.engine.run import Run
@@ -15,6 +16,7 @@ from headrace.spec.notifications import Notification
 from headrace.spec.runs import RunRecord, StepCount
 from headrace.spec.wiring import JOB, Source
 from headrace.steps.context import Publish
+from headrace.steps.job import Job
 
 _log = logging.getLogger(__name__)
 
@@ -68,7 +70,7 @@ class Notifier:
         run.occasion = f"/{job.attempt}/{message['phase']}"
         if mail and about.files:
             run.attachments = [file for step in mail.attach for file in about.files.get(step, ())]
-        return await Pump(run).run(message, _TIMEOUT)
+        return await Pump(run).run(message, Deadlines(_TIMEOUT))
 
 
 def _graph(name: str, notification: Notification) -> Graph:

@@ -1,6 +1,7 @@
 """A flow, ready to run."""
 
-from headrace.engine.contract import Host, Job, Result
+from headrace.engine.contract import Host, Result
+from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
 from headrace.engine.notebook import Sample
 from headrace.engine.notify import Notifier
@@ -10,6 +11,7 @@ from headrace.spec.flow import FlowSpec
 from headrace.spec.runs import Failure, FailureKind, RunRecord, StepCount
 from headrace.steps.chunk import Chunk
 from headrace.steps.context import Publish
+from headrace.steps.job import Job
 
 
 class Plan:
@@ -24,6 +26,7 @@ class Plan:
         self._names = list(steps)
         self._params = spec.parameters
         self._error_limit = spec.on_error.limit
+        self._deadlines = Deadlines(spec.timeout)
         self._notifier = Notifier(spec)
         # No step waits, holds or multiplies messages, so a run is too short to need a timeout.
         self.immediate = all(node.single_pass for node in self._graph.nodes)
@@ -64,7 +67,7 @@ class Plan:
                 self._override_params(run)
         except RunFailed as failed:
             return run.failed(failed.failure)
-        return await Pump(run).run(job.input, self.spec.timeout)
+        return await Pump(run).run(job.input, self._deadlines)
 
     async def notify(
         self, phase: str, record: RunRecord, result: Result, job: Job, host: Host

@@ -15,6 +15,7 @@ from typing import Any
 
 from headrace.engine.context import Deliveries, StepRun
 from headrace.engine.contract import Result
+from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Edge, Node
 from headrace.engine.run import Run, RunFailed
 from headrace.engine.spool import Spool
@@ -65,31 +66,33 @@ class Pump:
         self._run = run
         self._stages = [_Stage(run, node) for node in run.graph.nodes]
 
-    async def run(self, message: Any, timeout: timedelta) -> Result:
+    async def run(self, message: Any, deadlines: Deadlines) -> Result:
         """Takes the message through the graph. Raises nothing but CancelledError."""
-        run, seconds, now = self._run, timeout.total_seconds(), monotonic()
-        run.deadline, self._next_turn = now + seconds, now + _TURN
+        run, task = self._run, asyncio.current_task()
+        assert task
+        cancellations, self._next_turn = task.cancelling(), monotonic() + _TURN
+        run.deadline = deadlines.start(task)
         try:
-            async with asyncio.timeout(seconds):
+            try:
                 if run.graph.parallel:
                     await self._start_together(Chunk([message]))
                 else:
                     for edge in run.graph.starts:
-                        await self._start(edge, Chunk([message]))
+                        await self._send(edge, Chunk([message]), last=True)
                 if run.commits:
                     await self._commit()
+            finally:
+                expired = deadlines.stop(task)
         except RunFailed as failed:
             return run.failed(failed.failure)
-        except TimeoutError:
-            return run.failed(self._timed_out(timeout))
+        except asyncio.CancelledError:
+            if not expired or task.cancelling() > cancellations:
+                raise
+            return run.failed(self._timed_out(deadlines.timeout))
         finally:
             if run.cleanup is not None:
                 await self._clean_up(run.cleanup)
         return run.succeeded()
-
-    async def _start(self, edge: Edge, chunk: Chunk) -> None:
-        await self._send(edge, chunk)
-        await self._send(edge, None)
 
     async def _start_together(self, chunk: Chunk) -> None:
         # Two tasks can reach one step only where branches meet. Locks are taken downwards, never in a ring.
@@ -98,18 +101,21 @@ class Pump:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for edge in self._run.graph.starts:
-                    tasks.create_task(self._start(edge, chunk))
+                    tasks.create_task(self._send(edge, chunk, last=True))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _send(self, edge: Edge, chunk: Chunk | None) -> None:
-        """Gives a step a chunk, or with None the news that this source has ended."""
+    async def _send(self, edge: Edge, chunk: Chunk | None, last: bool = False) -> None:
+        """Gives a step a chunk, and with `last` the news that this source has ended."""
         node = edge.target
         stage = self._stages[node.index]
         if stage.lock:
             await stage.lock.acquire()
         try:
-            await (self._end(stage, edge.held) if chunk is None else self._take(stage, edge.held, chunk))
+            if chunk is not None:
+                await self._take(stage, edge.held, chunk)
+            if last:
+                await self._end(stage, edge.held)
         except Exception as error:
             raise self._run.blame(node, error) from None
         except asyncio.CancelledError:
@@ -151,14 +157,14 @@ class Pump:
                 await self._deliver(stage.emit(chunk))
             stage.count.state = "Done"
             for edge in node.edges:
-                await self._send(edge, None)
+                await self._send(edge, None, last=True)
 
     async def _transform(self, stage: _Stage, step: Transform[Any], chunk: Chunk) -> None:
         """In strides, so that a costly expression cannot keep the event loop for a whole chunk."""
         start, size, parts = 0, len(chunk.messages), []
         while start < size:
-            if start:
-                await self._take_turns()
+            if start and monotonic() > self._next_turn:
+                await self._give_way()
             stop, began = min(start + stage.stride, size), monotonic()
             parts.append(step.apply(chunk if stop - start == size else chunk.cut(start, stop), stage))
             fits = int((stop - start) * _TURN / max(monotonic() - began, 1e-6))
@@ -170,9 +176,12 @@ class Pump:
                 await self._deliver(stage.emit(piece))
 
     async def _pass_on(self, stage: _Stage, chunks: Chunks) -> None:
-        async with aclosing(chunks):
+        try:
             async for chunk in chunks:
                 await self._deliver(stage.emit(chunk))
+        except BaseException:
+            await chunks.aclose()
+            raise
         if stage.rejected:
             await self._deliver(stage.emit(_NOTHING))
 
@@ -200,12 +209,12 @@ class Pump:
     async def _deliver(self, deliveries: Deliveries) -> None:
         for edge, chunk in deliveries:
             await self._send(edge, chunk)
-        await self._take_turns()
-
-    async def _take_turns(self) -> None:
         if monotonic() > self._next_turn:
-            await asyncio.sleep(0)
-            self._next_turn = monotonic() + _TURN
+            await self._give_way()
+
+    async def _give_way(self) -> None:
+        await asyncio.sleep(0)
+        self._next_turn = monotonic() + _TURN
 
     async def _commit(self) -> None:
         for node, commit in self._run.commits or ():

@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
-from headrace.engine.contract import Host, Job, Result
+from headrace.engine.contract import Host, Result
 from headrace.engine.graph import Graph, Node
 from headrace.engine.notebook import Notebook, Sample, shorten
 from headrace.engine.redaction import redact
 from headrace.engine.spool import Spool
-from headrace.spec.runs import Failure, FailureKind, StepCount, moment
+from headrace.spec.runs import Failure, FailureKind, StepCount
 from headrace.steps.context import Attachment, Publish
 from headrace.steps.errors import BadMessage, Lost, StepError, Transient
+from headrace.steps.job import Job
 
 
 class RunFailed(Exception):
@@ -29,24 +30,10 @@ class LazyScope(dict[str, Any]):
     job: Job
 
     def __missing__(self, name: str) -> Any:
-        self["job"], self["origin"] = _describe(self.job), {"file": None, "line": None}
+        self["job"], self["origin"] = self.job.describe(), {"file": None, "line": None}
         if name not in self:
             raise KeyError(name)
         return self[name]
-
-
-def _describe(job: Job) -> dict[str, Any]:
-    return {
-        "id": job.id,
-        "attempt": job.attempt,
-        "queue": job.queue,
-        "flow": job.flow,
-        "key": job.key,
-        "queuedAt": moment(job.queued_at),
-        "scheduledAt": None if job.scheduled_at is None else moment(job.scheduled_at),
-        "input": job.input,
-        "headers": job.headers or {},
-    }
 
 
 class Run:

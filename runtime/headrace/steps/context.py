@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from headrace.steps.chunk import Chunk, Origin
 from headrace.steps.connection import Connection
+from headrace.steps.job import Job
 
 T = TypeVar("T")
 
@@ -37,6 +38,9 @@ class Context(Protocol):
     @property
     def name(self) -> str:
         """The step's name."""
+
+    @property
+    def job(self) -> Job: ...
 
     @property
     def job_id(self) -> str:

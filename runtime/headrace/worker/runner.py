@@ -5,7 +5,8 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from headrace.broker.calls import Run
 from headrace.broker.errors import Unavailable
@@ -22,8 +23,7 @@ from headrace.worker.workshop import Workshop
 log = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
-class Active:
+class Active(Struct):
     work: Work
     task: asyncio.Task[Attempt]
     cancelled: bool = False  # by a person
@@ -35,6 +35,7 @@ class Runner:
         self.draining = False
         self.on_free: Callable[[Run], None] | None = None  # told of a completed run ahead of its record
         self.recorder = recorder
+        self._loop = asyncio.get_running_loop()
         self._seat = seat
         self._flows = flows
         self._workshop = workshop
@@ -59,7 +60,7 @@ class Runner:
             self._record(run, attempt)
             return
         flow.users += 1
-        task = asyncio.create_task(self._run_marked(work) if mark else self._workshop.run(work))
+        task = self._loop.create_task(self._run_marked(work) if mark else self._workshop.run(work))
         active = self._active[run.jobs[0].seq] = Active(work, task)
         task.add_done_callback(lambda _: self._ended(active))
         self._seat.touch()

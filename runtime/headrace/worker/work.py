@@ -1,9 +1,8 @@
 """A run in this pod: its stored jobs unpacked for the engine, and what is said of it afterwards."""
 
 import time
-from dataclasses import dataclass, field
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from headrace.broker.calls import Run
 from headrace.broker.formats import NULL, Attempt, Envelope, Fate, Running, envelope_of, read_envelope
@@ -15,15 +14,14 @@ from headrace.worker.fate import MOST_DEATHS, lost
 from headrace.worker.flows import Loaded
 
 
-@dataclass(slots=True)
-class Work:
+class Work(Struct):
     run: Run
     flow: Loaded
     job: Job
     started_at: float
     batched: list[str] | None = None  # the ids of a batch's jobs
     result: Result | None = None  # set from the start if the engine is not to run
-    counts: list[StepCount] = field(default_factory=list)
+    counts: list[StepCount] = []
     readable: bool = True
     sending: bool = False  # The engine is done, so it is too late to cancel.
 

@@ -52,7 +52,9 @@ class Workshop:
                 work.counts = work.flow.plan.new_counts()
                 work.result = await work.flow.plan.run(work.job, self._host, counts=work.counts)
             work.sending = True
-            failure = work.result.failure or await self._commit(work, work.result)
+            failure = work.result.failure
+            if work.result.outbox or work.result.state:
+                failure = await self._commit(work, work.result)
         except Exception as error:
             work.result = _crashed(error, work)
             failure = work.result.failure

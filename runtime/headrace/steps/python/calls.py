@@ -6,13 +6,15 @@ an async function takes all there are, until one of them stalls it.
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import cycle
 from time import monotonic
+
+from msgspec import Struct, field
 
 from headrace.steps.errors import Lost, StepError
 from headrace.steps.python.process import Process
 from headrace.steps.python.wire import (
+    PAUSES,
     Cancel,
     End,
     Load,
@@ -29,8 +31,7 @@ _GRACE = 1.0  # seconds in which a cancelled async function must end
 _COHORTS = 4
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Struct, eq=False):
     """Ends with its last part, or when its child is taken from it. Its owner then starts a new one."""
 
     start: Start
@@ -60,7 +61,7 @@ class Child:
         self._cohort: object = None
         self._stall: Stalled | None = None
         self._stalled_since = 0.0
-        self._process = Process(self._on_report)
+        self._process = Process(self._on_reports)
         self.life = asyncio.create_task(self._live(load))
 
     def accepts(self, call: Call) -> bool:
@@ -117,13 +118,19 @@ class Child:
             self._release(call, None if shared else self.failure())
         self._changed(self)
 
-    def _on_report(self, report: Report) -> None:
-        match report:
-            case Part() if call := self.calls.get(report.call):
-                if report.end in (End.MORE, End.BAD):
+    def _on_reports(self, reports: list[Report]) -> None:
+        for report in reports:
+            if not isinstance(report, Part):
+                self._on_news(report)
+            elif call := self.calls.get(report.call):
+                if report.end in PAUSES:
                     call.settle(report)
                 else:
                     self._release(call, None if report.end is End.DROPPED else report)
+        self._changed(self)
+
+    def _on_news(self, report: Loaded | Stalled | Recovered) -> None:
+        match report:
             case Loaded():
                 self.loaded = report
             case Stalled():
@@ -134,7 +141,6 @@ class Child:
                     self.kill()
             case Recovered():
                 self._stall = None
-        self._changed(self)
 
     def _rescue(self, culprit: int | None) -> None:
         """Moves calls that have lost half of their time to another's stall; they start again."""

@@ -35,10 +35,8 @@ def main() -> None:
         for one in (function, unwrap(function))
     )
     link.send(Loaded(concurrent))
-    if concurrent:
-        from headrace.steps.python.multiplex import (
-            Multiplexer,
-        )  # A plain function is spared asyncio's memory.
+    if concurrent:  # Imported here, so that a plain function is spared asyncio's memory.
+        from headrace.steps.python.multiplex import Multiplexer
 
         Multiplexer(function, link).serve()
     else:

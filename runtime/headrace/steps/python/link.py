@@ -35,7 +35,7 @@ class Link:
             data = b""
         if not data:
             os.killpg(os.getpid(), signal.SIGKILL)
-        return list(self._reader.feed(data))
+        return self._reader.feed(data)
 
     def send(self, *reports: Report) -> None:
         """Sends what is in the outbox, and then these."""

@@ -7,7 +7,7 @@ from time import monotonic
 import uvloop
 
 from headrace.steps.python.link import Link
-from headrace.steps.python.wire import Cancel, End, Order, Part, Recovered, Resume, Stalled, Start
+from headrace.steps.python.wire import PAUSES, Cancel, End, Order, Part, Recovered, Resume, Stalled, Start
 from headrace.steps.python.work import Function, Work
 
 _TICK = 0.1
@@ -46,7 +46,7 @@ class Multiplexer:
             start = self._unstarted.pop(call, None)
             if work := Work(self._function, start) if start else self._paused.pop(call, None):
                 part = await work.advance()
-                if part.end in (End.MORE, End.BAD):
+                if part.end in PAUSES:
                     self._paused[call] = work
                 self._report(part)
         except BaseException as error:

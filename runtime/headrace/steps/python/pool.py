@@ -25,6 +25,8 @@ class Pool:
         call.answer = asyncio.get_running_loop().create_future()
         if call.child:
             call.child.resume(call)
+        elif self._children and not self._waiting and self._children[0].accepts(call):
+            self._children[0].take(call)
         else:
             self._waiting.append(call)
             self._dispatch()

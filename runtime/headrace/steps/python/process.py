@@ -16,8 +16,8 @@ _STDERR = 2
 
 
 class Process(asyncio.Protocol):
-    def __init__(self, on_report: Callable[[Report], None]) -> None:
-        self._on_report = on_report
+    def __init__(self, on_reports: Callable[[list[Report]], None]) -> None:
+        self._on_reports = on_reports
         self._loop = asyncio.get_running_loop()
         self._reader: Reader[Report] = Reader(msgpack.Decoder(list[Report]))
         self._outbox: list[Order] = []
@@ -52,8 +52,7 @@ class Process(asyncio.Protocol):
             self._loop.call_soon(self._flush)
 
     def data_received(self, data: bytes) -> None:
-        for report in self._reader.feed(data):
-            self._on_report(report)
+        self._on_reports(self._reader.feed(data))
 
     def connection_lost(self, error: Exception | None) -> None:
         self._drained.set()

@@ -50,9 +50,9 @@ class _Progress:
         self._context = context
         self._delivered = 0  # outputs of the message at `position`
         self._outage: Part | None = None
-        scope, origins = context.scope, chunk.origins
+        origins = chunk.origins
         where = (origins.file, list(origins.lines)) if origins else (None, None)
-        self._data = dumps((chunk.messages, scope["params"], scope["job"], *where))
+        self._data = dumps((chunk.messages, context.scope["params"], context.job, *where))
 
     async def next_part(self) -> Part:
         part, self._outage = self._outage, None

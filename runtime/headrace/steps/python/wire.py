@@ -1,6 +1,5 @@
 """What a worker and its child say to each other: batches of MessagePack, each after its length."""
 
-from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
@@ -24,7 +23,7 @@ class Start(Word):
     """Calls the function for the messages of a chunk, until there is a part to report."""
 
     call: int
-    data: bytes  # JSON: the messages, `params`, `job`, and the file and lines of their origins
+    data: bytes  # JSON: the messages, `params`, the Job, and the file and lines of their origins
     position: int  # the first message to take
     skip: int  # how many of its outputs an earlier try has delivered
     dry_run: bool
@@ -44,7 +43,7 @@ class Loaded(Word):
 
 
 class End(Enum):
-    """Why a part ends. After MORE and BAD the call waits for `Resume`; after the others it is over."""
+    """Why a part ends. After one of PAUSES the call waits for `Resume`; after the others it is over."""
 
     MORE = auto()
     BAD = auto()
@@ -52,6 +51,9 @@ class End(Enum):
     TRANSIENT = auto()
     FAILED = auto()
     DROPPED = auto()  # cancelled, or handed back unstarted
+
+
+PAUSES = (End.MORE, End.BAD)
 
 
 class Part(Word):
@@ -91,10 +93,10 @@ class Reader(Generic[T]):
         self._decode = decoder.decode
         self._buffer = bytearray()
 
-    def feed(self, data: bytes) -> Iterator[T]:
-        buffer = self._buffer
+    def feed(self, data: bytes) -> list[T]:
+        buffer, words = self._buffer, []
         buffer += data
         while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
-            batch = self._decode(buffer[4:end])
+            words += self._decode(buffer[4:end])
             del buffer[:end]
-            yield from batch
+        return words

@@ -1,7 +1,8 @@
 """In the child: one call of a user's function, over the messages of a chunk."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from time import monotonic
 from traceback import extract_tb
@@ -11,6 +12,7 @@ from typing import Any
 import msgspec
 
 from headrace.steps.errors import BadMessage, Transient
+from headrace.steps.job import Job
 from headrace.steps.python.wire import End, Part, Start
 
 SOURCE = "<source>"  # the file name of code from a manifest
@@ -43,7 +45,9 @@ def _write_other(value: Any) -> Any:
     raise TypeError(f"a message must be JSON, and cannot hold a {type(value).__name__}")
 
 
-_decode = msgspec.json.Decoder(float_hook=_read_float).decode
+_read_json = msgspec.json.Decoder(float_hook=_read_float).decode
+_read_job = msgspec.json.Decoder(Job, float_hook=_read_float).decode
+_read_call = msgspec.json.Decoder(tuple[Any, Any, msgspec.Raw, Any, Any], float_hook=_read_float).decode
 _encode = msgspec.json.Encoder(enc_hook=_write_other, decimal_format="number").encode
 
 
@@ -52,10 +56,14 @@ class Context:
     """The second argument of a user's function."""
 
     params: dict[str, Any]
-    job: dict[str, Any]
     origin: dict[str, Any]
     dry_run: bool
     log: Callable[[object], None]
+    _work: "Work" = field(repr=False)
+
+    @property
+    def job(self) -> Any:
+        return self._work.job
 
 
 Function = Callable[[Any, Context], Any]
@@ -80,10 +88,15 @@ class Work:
     def __init__(self, function: Function, start: Start) -> None:
         self._function = function
         self._start = start
-        self._messages, self._params, self._job, self._file, self._lines = _decode(start.data)
+        self._messages, self._params, self._job, self._file, self._lines = _read_call(start.data)
         self._position, self._skip = start.position, start.skip
         self._yielding: Iterator[Any] | AsyncIterator[Any] | None = None
         self._logs: list[str] = []
+
+    @cached_property
+    def job(self) -> Any:
+        """Few functions ask for it, and its times are costly to write."""
+        return _read_json(_encode(_read_job(self._job).describe()))
 
     async def advance(self) -> Part:
         part, size, until = Part(self._start.call, End.MORE), 0, monotonic() + _LINGER
@@ -108,7 +121,7 @@ class Work:
     async def _next_output(self) -> Any:
         if self._yielding is None:
             origin = {"file": self._file, "line": self._lines and self._lines[self._position]}
-            context = Context(self._params, self._job, origin, self._start.dry_run, self._log)
+            context = Context(self._params, origin, self._start.dry_run, self._log, self)
             result = self._function(self._messages[self._position], context)
             if not isinstance(result, GeneratorType | AsyncGeneratorType):
                 return await result if isinstance(result, CoroutineType) else result
