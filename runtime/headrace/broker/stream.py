@@ -77,6 +77,11 @@ class Stream:
     async def extent(self) -> Extent:
         return msgspec.convert((await self.info())["state"], Extent)
 
+    async def end(self) -> int:
+        """The sequence up to which a reader must come to have seen all that is held now."""
+        held = await self.extent()
+        return held.last_seq if held.messages else 0
+
     async def append(self, subject: str, body: bytes, headers: str = "", timeout: float = TIMEOUT) -> int:
         try:
             return int(checked(await self.link.request(subject, body, headers, timeout=timeout))["seq"])

@@ -38,10 +38,13 @@ class Books:
     @classmethod
     async def open(cls, storage: QueueStorage, epoch: str) -> Self:
         ledger, revision = await storage.ledger()
-        revision = await storage.put_ledger(
-            ledger, revision
-        )  # From now on an earlier dispatcher cannot save.
+        revision = await storage.put_ledger(ledger, revision)  # Now no earlier dispatcher can save.
         return cls(storage, epoch, ledger, revision, await storage.notes())
+
+    @property
+    def unsaved(self) -> int:
+        """How many jobs have finished since the last save."""
+        return len(self._finished)
 
     async def job(self, seq: int) -> Stored | None:
         return await self._storage.job(seq, self.notes)

@@ -3,9 +3,8 @@
 from headrace.spec.queue import RateLimit
 
 SLOW = 1.0  # seconds between starts, from which each start is put on record before it happens
-LEEWAY = (
-    0.01  # Starts are spaced this much wider, so that jitter on the way to a receiver adds none to a period.
-)
+# Starts are spaced this much wider, so that jitter on the way to a receiver adds none to a period.
+LEEWAY = 0.01
 
 
 class Pace:

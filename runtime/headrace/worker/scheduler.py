@@ -17,7 +17,7 @@ WINDOW, WINDOW_BYTES = 1000, 8 * MIB  # read ahead as a matter of course
 SPILL, SPILL_BYTES = 10_000, 24 * MIB  # past this, jobs that wait behind their key stay in the line
 MOST, MOST_BYTES = 100_000, 48 * MIB  # past this, nothing more is read
 PARKED_BYTES = 8 * MIB  # past this, a job that waits for its restart is read again when due
-REFILL = 64
+REFILL = 64  # jobs of one group that are read again at a time, at least
 SUSPECT = 2  # deaths after which a job runs alone, so that its neighbours are not blamed
 
 Group = tuple[str, str]  # jobs that run one at a time: a flow, and a key's digest or `*` for all its jobs
@@ -69,6 +69,10 @@ class Scheduler:
         self._waiting = self._bytes = self._batchable = 0  # of the jobs that are neither taken nor parked
         self._parked_bytes = 0
 
+    @property
+    def empty(self) -> bool:
+        return not self._slots
+
     def wants_more(self, starved: bool) -> bool:
         """Whether to read on. `starved` says that a worker is free and nothing can start."""
         if starved and not self._serial:
@@ -102,7 +106,7 @@ class Scheduler:
     def refill_size(self, group: Group) -> int:
         """How many jobs to read again: the spilled groups share the memory."""
         share = SPILL_BYTES // len(self.spills) // max(1, self.spills[group].largest)
-        return max(1, min(REFILL + self.batch, share))
+        return max(1, min(max(REFILL, WINDOW // len(self.spills)) + self.batch, share))
 
     def _runs_low(self, group: Group) -> bool:
         return group in self.spills and len(self._groups.get(group, ())) <= self.refill_size(group) // 2

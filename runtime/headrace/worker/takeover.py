@@ -25,10 +25,9 @@ class Takeover:
     storage: QueueStorage
     roster: Roster
     epoch: str
-    running: dict[str, list[Running]] = field(
-        default_factory=dict
-    )  # by seat, for each that has accepted the term
-    reports: dict[str, SeatReport] = field(default_factory=dict)  # of the same seats
+    # By seat, for each that has accepted the term.
+    running: dict[str, list[Running]] = field(default_factory=dict)
+    reports: dict[str, SeatReport] = field(default_factory=dict)
     evicted: dict[str, SeatReport] = field(default_factory=dict)
 
     async def meet_seats(self) -> None:
@@ -74,8 +73,8 @@ class Takeover:
 
     async def _read_to_end(self, books: Books, tail: Tail, running: dict[str, list[Running]]) -> None:
         """Also strikes from `running` the runs that turn out to have ended."""
-        held = await self.storage.journal.extent()
-        while held.messages and tail.position < held.last_seq:
+        end = await self.storage.journal.end()
+        while tail.position < end:
             for stored in await tail.read():
                 entry = read_entry(stored.body)
                 for attempt in entry.attempts:

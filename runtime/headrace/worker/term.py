@@ -20,6 +20,7 @@ from headrace.worker.takeover import Takeover, sync
 from headrace.worker.tasks import beside, within
 
 SAVE_EVERY = 0.25
+BURST = 1000  # finished jobs, after which a queue that runs dry is saved and swept at once
 TRIM_EVERY = 5.0
 
 
@@ -30,7 +31,8 @@ class Term:
         self._roster = takeover.roster
         self._running = takeover.running
         self._books = books
-        self._ended = asyncio.Event()
+        self._ended = False
+        self._save_now = asyncio.Event()
         self._entry = office.catalog.queues.get(office.storage.name)
         spec = office.catalog.queue_spec(self._entry.name) if self._entry else QueueSpec(workers=0)
         books.ledger.generation = self._entry.generation if self._entry else 0
@@ -50,8 +52,8 @@ class Term:
             async with beside(feed.read(), feed.refill(), self._follow(journal), self._mind_seats()):
                 await self._keep_saving()
                 if office.leaving:  # There may be no next term to count the last runs.
-                    held = await self._storage.journal.extent()
-                    while held.messages and journal.position < held.last_seq:
+                    end = await self._storage.journal.end()
+                    while journal.position < end:
                         await asyncio.sleep(0.005)
                 await self._save()
         finally:
@@ -70,13 +72,14 @@ class Term:
         self._scheduler.restore([note.kept for _, note in sorted(notes.items()) if note.kept])
 
     def _end(self) -> None:
-        self._ended.set()
+        self._ended = True
+        self._save_now.set()
         self._dispatch.stop()
         self._office.runner.on_free = None
 
     def _review(self) -> None:
         """Ends the term if what it was set up for has changed; otherwise notes who can take work."""
-        if self._ended.is_set():
+        if self._ended:
             return
         if not self._crew.update(self._roster.seats) or self._outdated() or self._interrupted():
             self._end()
@@ -112,15 +115,18 @@ class Term:
             for stored in await journal.read():
                 self._dispatch.take_in(read_entry(stored.body))
                 self._books.ledger.journal = stored.seq
+            if self._scheduler.empty and self._books.unsaved >= BURST:
+                self._save_now.set()
 
     async def _keep_saving(self) -> None:
         trimmed_at = 0.0
-        while not self._ended.is_set():
+        while not self._ended:
+            self._save_now.clear()
             await self._save()
             if time.monotonic() > trimmed_at + TRIM_EVERY:
                 trimmed_at = time.monotonic()
                 await trim(self._storage, self._books.saved_journal)
-            await within(SAVE_EVERY, self._ended)
+            await within(SAVE_EVERY, self._save_now)
             self._review()
 
     async def _save(self) -> None:
