@@ -41,7 +41,7 @@ def _drain(
 ) -> Case:
     ours = partial(our_queue.drain, at_once=at_once, step=step, synced=synced)
     bullmq = partial(peer_queues.bullmq_drain, at_once=at_once, synced=synced)
-    count = 100_000 if at_once > 1 else 25_000
+    count = 200_000 if at_once > 1 else 50_000
     return Case(
         name,
         "jobs/s",

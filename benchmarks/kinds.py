@@ -1,62 +1,112 @@
-"""Each kind of queue beside a plain one, at three sizes, with every write synced.
+"""Each kind of queue beside a plain nats-py worker and BullMQ, at three sizes, with every write synced.
 
-python -m benchmarks.kinds
+python -m benchmarks.kinds [KIND...]
 """
 
 import asyncio
+import json
+import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import uvloop
 
+from benchmarks import peer_queues, peer_tools
 from benchmarks.workload import PAD, expect
 from hack.nats import Nats
+from hack.process import Process
 from headrace.broker.intake import NewJob
+from headrace.broker.stream import Outgoing, Stream, once_by
+from headrace.spec.runs import moment
 from tests.support.rig import Rig
 
-SIZES = (2_000, 20_000, 200_000)
-MAP = {"map": {"fields": {"id": "message.id"}}}
+SIZES = (1_000, 10_000, 100_000)
+AT_ONCE = 100
 
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
-    queue: dict[str, Any] = field(default_factory=dict)
-    steps: tuple[dict[str, Any], ...] = (MAP,)
     batch: int = 0
     keys: int = 0
     delay: float = 0
     ids: bool = False
+    per_second: int = 0
+    forward: bool = False  # Each job publishes one.
     pods: int = 1
     servers: int = 1
-    largest: int = SIZES[-1]
+
+    @property
+    def in_bullmq(self) -> bool:
+        """Its keys and batches are not in the free edition."""
+        return not (self.batch or self.keys) and self.pods == self.servers == 1
 
 
-KINDS = (
-    Kind("plain"),
-    Kind("1,000 keys", keys=1000),
-    Kind("one key", keys=1),
-    Kind("with ids", ids=True),
-    Kind("batches of 100", steps=({"split": {"items": "message"}}, MAP), batch=100),
-    Kind("delayed by 100 ms", delay=0.1, largest=SIZES[1]),
-    Kind("limited to 20,000 a second", queue={"rateLimit": {"jobs": 20_000}}),
-    Kind("each job publishes one", steps=({"publish": {"queue": "next"}},)),
-    Kind("two pods", pods=2),
-    Kind("three NATS servers", servers=3),
-)
+KINDS = {
+    "plain": Kind(),
+    "1000-keys": Kind(keys=1000),
+    "one-key": Kind(keys=1),
+    "ids": Kind(ids=True),
+    "batches": Kind(batch=100),
+    "delayed": Kind(delay=0.1),
+    "rate-limit": Kind(per_second=20_000),
+    "publishing": Kind(forward=True),
+    "two-pods": Kind(pods=2),
+    "three-servers": Kind(servers=3),
+}
 
 
-async def rate(rig: Rig, kind: Kind, count: int) -> float:
-    """Jobs a second from the first publish until the line is empty."""
-    queue = f"q{count}"
-    await rig.queue(queue, workers=100, workersPerPod=100 // kind.pods, **kind.queue)
+async def headrace(rig: Rig, kind: Kind, count: int) -> float:
+    limit = {"rateLimit": {"jobs": kind.per_second}} if kind.per_second else {}
+    await rig.queue(workers=AT_ONCE, workersPerPod=AT_ONCE // kind.pods, **limit)
+    await rig.queue("next")
+    split = [{"split": {"items": "message"}}] if kind.batch else []
+    forward = [{"publish": {"queue": "next"}}] if kind.forward else []
     trigger = {"consume": {"batch": {"size": kind.batch}} if kind.batch else {}}
-    await rig.flow(*kind.steps, name=queue, queue=queue, trigger=trigger)
-    workers = await rig.pods(kind.pods, queue)
-    jobs = [
+    await rig.flow(*split, *forward, {"map": {"fields": {"id": "message.id"}}}, trigger=trigger)
+    await rig.pods(kind.pods)
+    jobs = _jobs(kind, count)
+    line, began = rig.store.storage.queue("q").line, time.perf_counter()
+    await rig.store.submit("q", jobs)
+    await _emptied(line, count)
+    took = time.perf_counter() - began
+    outcomes = (await rig.counts()).outcomes
+    expect("outcomes", outcomes.keys(), {"Completed"})
+    expect("runs enough", outcomes.total() >= count // (kind.batch or 1), True)
+    return count / took
+
+
+async def plain(rig: Rig, kind: Kind, count: int) -> float:
+    """Its jobs are published as ours are, in atomic batches."""
+    line, shared = Stream(rig.link, "jobs"), {"num_replicas": kind.servers, "allow_atomic": True}
+    await line.ensure(
+        shared | {"subjects": ["jobs.>"], "retention": "workqueue", "allow_msg_schedules": True}
+    )
+    for name in ("records", "next"):
+        await Stream(rig.link, name).ensure(shared)
+    options = {name: getattr(kind, name) for name in ("batch", "keys", "per_second", "forward")}
+    script = peer_tools.PEERS / "plain_queue.py"
+    command = [sys.executable, script, rig.nats.url, json.dumps(options | {"at_once": AT_ONCE // kind.pods})]
+    with ExitStack() as workers:
+        for log in (rig.folder / f"plain-{number}.log" for number in range(kind.pods)):
+            workers.enter_context(Process(command, log, ready=lambda log=log: "ready" in log.read_text()))
+        jobs, began = _jobs(kind, count), time.perf_counter()
+        await line.append_all(_plain_message(number, job) for number, job in enumerate(jobs))
+        await _emptied(line, count)
+        return count / (time.perf_counter() - began)
+
+
+def bullmq(folder: Path, kind: Kind, count: int) -> float:
+    limiter = {"max": kind.per_second // 100, "duration": 10} if kind.per_second else None
+    options = {"delay": kind.delay * 1000, "ids": kind.ids, "limiter": limiter, "forward": kind.forward}
+    return peer_queues.bullmq_through(folder, count, at_once=AT_ONCE, options=options)
+
+
+def _jobs(kind: Kind, count: int) -> list[NewJob]:
+    return [
         NewJob(
             b'{"id":%d,"pad":"%s"}' % (number, PAD.encode()),
             key=str(number % kind.keys) if kind.keys else None,
@@ -65,29 +115,52 @@ async def rate(rig: Rig, kind: Kind, count: int) -> float:
         )
         for number in range(count)
     ]
-    storage, began = rig.store.storage.queue(queue), time.perf_counter()
-    await rig.store.submit(queue, jobs)
-    while (line := await storage.line.extent()).messages or line.last_seq < count:
-        await asyncio.sleep(0.02)
-    took = time.perf_counter() - began
-    outcomes = (await rig.counts(queue)).outcomes
-    expect("outcomes", outcomes.keys(), {"Completed"})
-    expect("runs enough", outcomes.total() >= count // (kind.batch or 1), True)
-    for worker in workers:
-        worker.kill()
-    return count / took
 
 
-async def main() -> None:
-    print("| Jobs a second, published and run |", " | ".join(f"{size:,}" for size in SIZES), "|")
+def _plain_message(number: int, job: NewJob) -> Outgoing:
+    subject, body = f"jobs.due.{job.key}", bytes(job.message)
+    if not job.delay:
+        return Outgoing(subject, body, once_by(job.id) if job.id else "")
+    due = moment(time.time() + job.delay).isoformat()
+    return Outgoing(
+        f"jobs.at.{number}", body, f"Nats-Schedule: @at {due}\r\nNats-Schedule-Target: {subject}\r\n"
+    )
+
+
+async def _emptied(line: Stream, count: int) -> None:
+    while (held := await line.extent()).messages or held.last_seq < count:
+        await asyncio.sleep(0.005)
+
+
+async def _on_fresh_nats(
+    measure: Callable[[Rig, Kind, int], Awaitable[float]], kind: Kind, count: int
+) -> float:
+    with _scratch() as folder, Nats(Path(folder), kind.servers, "always") as nats:
+        async with Rig(nats, Path(folder)) as rig:
+            return await measure(rig, kind, count)
+
+
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """Not under /tmp, which may be in memory, where a sync costs nothing."""
+    Path("build").mkdir(exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix="bench-", dir=Path("build").resolve())
+
+
+def _cell(kind: Kind, count: int) -> str:
+    ours, theirs = (uvloop.run(_on_fresh_nats(measure, kind, count)) for measure in (headrace, plain))
+    ratios = [ours / theirs]
+    if kind.in_bullmq:
+        with _scratch() as folder:
+            ratios.append(ours / bullmq(Path(folder), kind, count))
+    return f"{ours:,.0f} ({'; '.join(f'{ratio:.2f}' for ratio in ratios)})"
+
+
+def main(names: list[str]) -> None:
+    print("| Jobs a second (ratio to the plain worker; to BullMQ) |", *(f"{size:,} |" for size in SIZES))
     print("|---|" + "---:|" * len(SIZES))
-    for kind in KINDS:
-        with tempfile.TemporaryDirectory() as folder, Nats(Path(folder), kind.servers, "always") as nats:
-            async with Rig(nats, Path(folder)) as rig:
-                await rig.queue("next")
-                rates = [await rate(rig, kind, size) for size in SIZES if size <= kind.largest]
-        print(f"| {kind.name} |", " | ".join(f"{each:,.0f}" for each in rates), "|", flush=True)
+    for name in names or KINDS:
+        print(f"| `{name}` |", *(f"{_cell(KINDS[name], size)} |" for size in SIZES), flush=True)
 
 
 if __name__ == "__main__":
-    uvloop.run(main())
+    main(sys.argv[1:])

@@ -16,6 +16,11 @@ def bullmq_drain(folder: Path, count: int, *, at_once: int, synced: bool) -> flo
     return count / float(_bullmq(folder, "drain", count, at_once, synced=synced))
 
 
+def bullmq_through(folder: Path, count: int, *, at_once: int, options: dict[str, Any]) -> float:
+    """From the first job added to the last one done, with every write synced."""
+    return count / float(_bullmq(folder, "through", count, at_once, synced=True, options=options))
+
+
 def bullmq_enqueue(folder: Path, count: int) -> float:
     return count / float(_bullmq(folder, "enqueue", count))
 
@@ -31,10 +36,11 @@ def python_drain(folder: Path, count: int, *, script: str) -> float:
         return count / float(peer_tools.run(command, folder, settings))
 
 
-def _bullmq(folder: Path, *task: object, synced: bool = False) -> Any:
+def _bullmq(folder: Path, *task: object, synced: bool = False, options: object = None) -> Any:
     command = peer_tools.bullmq()
+    settings = {"PAD": PAD, "PAUSE": PAUSE, "OPTIONS": json.dumps(options or {})}
     with _redis(folder, synced=synced) as port:
-        return json.loads(peer_tools.run([*command, port, *task], folder, {"PAD": PAD, "PAUSE": PAUSE}))
+        return json.loads(peer_tools.run([*command, port, *task], folder, settings))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-// node bench.js PORT (drain COUNT AT_ONCE | enqueue COUNT | latency COUNT) prints what it measured, as JSON.
+// node bench.js PORT (drain | through | enqueue | latency) COUNT [AT_ONCE] prints what it measured, as JSON.
 import assert from "node:assert/strict";
 import { fork } from "node:child_process";
 import { once } from "node:events";
@@ -11,26 +11,35 @@ const [count, concurrency] = numbers.map(Number);
 const connection = { host: "127.0.0.1", port: Number(port) };
 const queue = new Queue("bench", { connection });
 const pad = process.env.PAD;
+const { delay, ids, limiter, forward } = JSON.parse(process.env.OPTIONS);
 const BULK = 1000;
 
 // The same clock in every process of a machine.
 const seconds = () => Number(process.hrtime.bigint()) / 1e9;
 
+const job = (id) => ({
+  name: "job",
+  data: { id, pad },
+  opts: { ...(delay && { delay }), ...(ids && { jobId: `job-${id}` }) },
+});
+
 async function fill() {
   for (let first = 0; first < count; first += BULK) {
     const length = Math.min(BULK, count - first);
-    await queue.addBulk(Array.from({ length }, (_, n) => ({ name: "job", data: { id: first + n, pad } })));
+    await queue.addBulk(Array.from({ length }, (_, n) => job(first + n)));
   }
 }
 
 // Runs in a process of its own, as a worker does. `completed` fires once Redis has recorded the job.
 async function work() {
   const waits = [];
+  const next = forward && new Queue("next", { connection });
   const handle = async ({ data }) => {
     if (data.sent) waits[data.id] = seconds() - data.sent;
+    if (next) await next.add("job", data);
     return { id: data.id };
   };
-  const worker = new Worker("bench", handle, { connection, concurrency, autorun: false });
+  const worker = new Worker("bench", handle, { connection, concurrency, autorun: false, ...(limiter && { limiter }) });
   let left = count;
   const finished = new Promise((resolve) => worker.on("completed", () => --left || resolve()));
   await worker.waitUntilReady();
@@ -54,6 +63,10 @@ async function drain() {
   return (await withWorker()).took;
 }
 
+async function through() {
+  return (await withWorker(fill)).took;
+}
+
 async function enqueue() {
   const began = seconds();
   await fill();
@@ -73,5 +86,5 @@ async function latency() {
 }
 
 await queue.waitUntilReady();
-const measured = await { drain, enqueue, latency, work }[task]();
+const measured = await { drain, through, enqueue, latency, work }[task]();
 process.stdout.write(JSON.stringify(measured) ?? "", () => process.exit());
