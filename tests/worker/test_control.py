@@ -116,6 +116,9 @@ async def test_redrive_queues_the_chosen_dead_jobs_once_even_if_they_die_again(r
     await rig.queue(workers=50, workersPerPod=50, group="in force after the edit")
     assert await redrive(rig, lambda job: bytes(job.message) == b'{"n": 7}') == 1
     await rig.until(lambda facts: facts.outcomes["Completed"] == 1 and facts.dead == 1199)
+    oldest, *_ = await rig.jobs(JobState.DEAD)
+    assert await redrive(rig, lambda job: job.id != oldest.id) == 1198
+    assert [job.id for job in await rig.jobs(JobState.DEAD)] == [oldest.id]
 
 
 async def test_redrive_moves_an_error_queues_messages_in_order(rig, receiver):

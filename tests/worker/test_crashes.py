@@ -134,7 +134,8 @@ async def test_a_job_that_kills_its_whole_pod_is_dead_and_its_neighbours_are_not
     await rig.until(lambda facts: facts.dead == 1 and facts.outcomes["Completed"] == 2)
     restarts.cancel()
     (dead,) = await rig.jobs()
-    assert (bytes(dead.message), len(rig.workers)) == (b"2", 6)
+    assert bytes(dead.message) == b"2"
+    assert len(rig.workers) in (6, 7)  # The first death may come before the seat lists the job.
     assert "died under it 5 times" in dead.error
 
 
