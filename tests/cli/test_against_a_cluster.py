@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from hack.cluster import HEADRACE
 from hack.process import wait_for
 from headrace.cli import main
+from headrace.cli.paging import PAGE_LIMIT
 from headrace.client.client import BATCH_MESSAGES
 from tests.support.namespace import Namespace
 from tests.support.resources import flow, queue, together
@@ -157,6 +158,15 @@ def test_jobs_keeps_digits_and_shows_text_as_text(headrace):
     assert "big: 12345678901234567890123" in headrace("jobs", "shelf", "-o", "yaml").stdout
     assert "\\x1b[2Jk" in headrace("jobs", "shelf", "--where", "message.n > 1").stdout
     assert "could not be evaluated" in headrace("jobs", "shelf", "--where", "message.m > 1").stderr
+
+
+def test_jobs_reads_as_many_pages_as_the_limit_needs(headrace):
+    headrace("publish", "shelf", "-f", "-", input="".join(f"{n}\n" for n in range(PAGE_LIMIT + 2)))
+
+    jobs = headrace.json("jobs", "shelf", "--limit", PAGE_LIMIT + 1)
+
+    assert [job["message"] for job in jobs] == list(range(PAGE_LIMIT + 1))
+    assert "raise --limit" in headrace("jobs", "shelf").stderr
 
 
 def test_queues_are_filtered_and_counted(shop, headrace):

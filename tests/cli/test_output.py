@@ -59,11 +59,11 @@ def test_every_command_has_help_and_a_line_in_the_manual(name):
     assert f"| `{name}" in (Path(__file__).parents[2] / "docs/cli.md").read_text()
 
 
-def test_commands_with_no_cluster_import_no_client():
+def test_help_and_completion_import_no_client():
     script = """
 import sys
-from headrace.cli import main
-main.get_command(None, "test"), main.get_command(None, "validate")
+from headrace.cli import SUMMARIES, main
+[main.get_command(None, name) for name in SUMMARIES if name != "console"]
 print(sorted({"aiohttp", "kubernetes", "nats", "rich"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

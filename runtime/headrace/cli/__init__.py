@@ -1,7 +1,9 @@
 """The `headrace` command. A command's module is imported only when that command is called."""
 
-from collections.abc import Iterator
+import atexit
+import gc
 from importlib import import_module
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -40,8 +42,17 @@ SECTIONS = {
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
 
+# Modules and rows leave no garbage in cycles, and at the usual 700 the collector would walk each many times.
+_ALLOCATIONS_PER_COLLECTION = 100_000
+
 
 class Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs as the whole process."""
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # Taking every module apart would be a sixth of a command's time.
+        return self.main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(SUMMARIES)
 
@@ -58,11 +69,9 @@ class Commands(click.Group):
                 formatter.write_dl([(f"{name:10}", summary) for name, summary in section.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        return [*_commands_from(incomplete), *click.Command.shell_complete(self, ctx, incomplete)]
-
-
-def _commands_from(prefix: str) -> Iterator[CompletionItem]:
-    return (CompletionItem(name, help=text) for name, text in SUMMARIES.items() if name.startswith(prefix))
+        names = (name for name in SUMMARIES if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=SUMMARIES[name]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
 
 @click.group(cls=Commands, params=common_options(), context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from headrace.cli.output import count
+from headrace.cli.words import count
 
 Resource = dict[str, Any]
 

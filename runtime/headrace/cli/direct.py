@@ -1,6 +1,5 @@
 """`headrace test -f`: a flow from a file, run in this process."""
 
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,6 @@ from headrace.spec.runs import RunRecord
 
 States = dict[str, dict[str, Any]]  # by flow, then step
 
-# Rows hold no cycles, and at the usual 700 the collector would walk every chunk several times over.
-_ALLOCATIONS_PER_COLLECTION = 100_000
-
 
 def try_files(
     files: Sequence[str],
@@ -32,7 +28,6 @@ def try_files(
     dry_run: bool,
     state_file: Path | None,
 ) -> RunRecord:
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     manifests = read(files)
     report(manifests)
     flow = _choose(manifests.flows, name)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,10 +17,14 @@ from headrace.cli.diagnosis import (
     about_pod,
     about_queue,
 )
-from headrace.cli.output import count, print_table, show
+from headrace.cli.output import print_table, show
 from headrace.cli.remote import Remote, names_of, with_remote
-from headrace.client import ApiError, Client
-from headrace.client.cluster import Cluster
+from headrace.cli.words import count
+from headrace.client import ApiError
+
+if TYPE_CHECKING:
+    from headrace.client import Client
+    from headrace.client.cluster import Cluster
 
 _OWN_PODS = "app.kubernetes.io/name=headrace,app.kubernetes.io/component in (operator,gateway,nats)"
 _GATEWAY_REMEDIES = {
@@ -86,7 +91,7 @@ async def _examine(remote: Remote, only: str | None) -> AsyncIterator[Finding]:
             yield finding
 
 
-async def _about_install(cluster: Cluster) -> list[Remark]:
+async def _about_install(cluster: "Cluster") -> list[Remark]:
     """Headrace's own pods, wherever it is installed."""
     try:
         leases = await cluster.items("leases", None, fieldSelector="metadata.name=headrace-operator")
@@ -99,7 +104,7 @@ async def _about_install(cluster: Cluster) -> list[Remark]:
     return remarks or [(Level.OK, "an operator leads, and no pod of Headrace's own is failing")]
 
 
-async def _about_work(cluster: Cluster, clients: dict[str, Client], queue: Resource) -> list[Remark]:
+async def _about_work(cluster: "Cluster", clients: dict[str, "Client"], queue: Resource) -> list[Remark]:
     """What the queue's pods and its first jobs say."""
     namespace, name = queue["metadata"]["namespace"], queue["metadata"]["name"]
     jobs = queue.get("status", {}).get("jobs", {})

@@ -1,12 +1,14 @@
 """`headrace jobs`."""
 
+from functools import partial
 from typing import Any
 
 import click
 
-from headrace.cli.output import ago, note, progress, shorten, show_list, to_json
+from headrace.cli.output import note, show_list, to_json
+from headrace.cli.paging import read_pages
 from headrace.cli.remote import Remote, queue_argument, with_remote
-from headrace.client.client import PAGE_LIMIT
+from headrace.cli.words import ago, shorten
 
 STATES = ("waiting", "running", "delayed", "blocked", "dead")
 
@@ -18,29 +20,19 @@ STATES = ("waiting", "running", "delayed", "blocked", "dead")
 @click.option("--contains", metavar="TEXT", help="Only jobs with this in their message, id or key.")
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="The most to show.")
 @with_remote
-async def command(remote: Remote, queue: str, limit: int, **filters: str | None) -> None:
+async def command(remote: Remote, queue: str, limit: int, **filters: Any) -> None:
     """Show the jobs of QUEUE, their messages, and why they are not starting. None is taken.
 
     \b
       headrace jobs orders --state dead -o json
       headrace jobs orders --where 'message.customer == "c-17"'
     """
-    client = await remote.client()
-    jobs: list[dict[str, Any]] = []
-    cursor = where_error = None
-    with progress("Searching") as advance:
-        while len(jobs) < limit:
-            wanted = min(limit - len(jobs), PAGE_LIMIT)
-            page = await client.jobs(queue, **filters, limit=wanted, cursor=cursor)
-            jobs += page["jobs"]
-            where_error = where_error or page["whereError"]
-            advance(len(jobs))
-            if (cursor := page["next"]) is None:
-                break
+    pages = await read_pages(partial((await remote.client()).jobs, queue, **filters), "jobs", limit)
+    jobs = [job for page in pages for job in page["jobs"]]
     show_list(remote.options, jobs, _columns, empty="No jobs found")
-    if where_error and not jobs:
+    if not jobs and (where_error := next(filter(None, (page["whereError"] for page in pages)), None)):
         note(f"--where could not be evaluated for {where_error}")
-    if cursor and remote.output == "table":
+    if pages[-1]["next"] and remote.output == "table":
         note(f"These are the first {limit:,}; raise --limit to see further")
 
 

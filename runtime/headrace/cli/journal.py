@@ -2,16 +2,20 @@
 
 import asyncio
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from headrace.cli.output import LiveList, progress, shorten, show_list
+from headrace.cli.output import LiveList, show_list
+from headrace.cli.paging import PAGE_LIMIT, read_pages
 from headrace.cli.records import print_record, took
 from headrace.cli.remote import Remote, names_of, with_remote
-from headrace.client import Client
-from headrace.client.client import PAGE_LIMIT
+from headrace.cli.words import shorten
 from headrace.spec.runs import Outcome
+
+if TYPE_CHECKING:
+    from headrace.client import Client
 
 Record = dict[str, Any]
 
@@ -38,9 +42,10 @@ async def command(remote: Remote, limit: int, follow: bool, **filters: str | Non
         live = LiveList(remote.options, _columns)
         await asyncio.gather(*(_follow(remote, client, limit, filters, live) for client in clients))
         return
-    records = [
-        each for client in clients for each in _placed(remote, client, await _search(client, limit, filters))
-    ]
+    records: list[Record] = []
+    for client in clients:
+        for page in await read_pages(partial(client.journal, **filters), "records", limit):
+            records += _placed(remote, client, page["records"])
     records.sort(key=lambda record: datetime.fromisoformat(record["finishedAt"]), reverse=True)
     if filters["job"] and records and remote.output == "table":
         for record in reversed(records[:limit]):
@@ -50,27 +55,14 @@ async def command(remote: Remote, limit: int, follow: bool, **filters: str | Non
         show_list(remote.options, records[:limit], _columns, empty="No attempts found")
 
 
-async def _search(client: Client, limit: int, filters: dict[str, str | None]) -> list[Record]:
-    records: list[Record] = []
-    cursor = None
-    with progress("Searching") as advance:
-        while len(records) < limit:
-            page = await client.journal(**filters, limit=min(limit - len(records), PAGE_LIMIT), cursor=cursor)
-            records += page["records"]
-            advance(len(records))
-            if (cursor := page["next"]) is None:
-                break
-    return records
-
-
 async def _follow(
-    remote: Remote, client: Client, limit: int, filters: dict[str, str | None], live: LiveList
+    remote: Remote, client: "Client", limit: int, filters: dict[str, str | None], live: LiveList
 ) -> None:
     async for records in client.follow(**filters, last=min(limit, PAGE_LIMIT)):
         live.add(_placed(remote, client, records))
 
 
-def _placed(remote: Remote, client: Client, records: list[Record]) -> list[Record]:
+def _placed(remote: Remote, client: "Client", records: list[Record]) -> list[Record]:
     if remote.options.all_namespaces:
         return [{"namespace": client.namespace} | record for record in records]
     return records

@@ -5,14 +5,18 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from headrace.cli.options import parse_json
-from headrace.cli.output import Failed, count, note, progress, say, show, warn
+from headrace.cli.output import Failed, note, progress, say, show, warn
 from headrace.cli.remote import Remote, queue_argument, with_remote
-from headrace.client import ApiError, Client, Receipt
+from headrace.cli.words import count
+from headrace.client import ApiError
+
+if TYPE_CHECKING:
+    from headrace.client import Client, Receipt
 
 
 @click.command()
@@ -63,8 +67,8 @@ async def command(
 
 
 async def _publish_file(
-    client: Client, queue: str, file: IO[bytes], placing: dict[str, Any]
-) -> list[Receipt]:
+    client: "Client", queue: str, file: IO[bytes], placing: dict[str, Any]
+) -> list["Receipt"]:
     start, size = file.tell(), file.seek(0, 2)
 
     def lines(advance: Callable[[int], None]) -> Iterator[bytes]:

@@ -4,8 +4,9 @@ import sys
 
 import click
 
-from headrace.cli.output import Failed, count, progress, safe, say, show
+from headrace.cli.output import Failed, progress, safe, say, show
 from headrace.cli.remote import Remote, queue_argument, with_remote
+from headrace.cli.words import count
 
 
 @click.command()

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from headrace.cli.jobs import STATES
-from headrace.cli.output import ago, show_list
+from headrace.cli.output import show_list
 from headrace.cli.remote import Remote, with_remote
+from headrace.cli.words import ago
 
 
 @click.command()

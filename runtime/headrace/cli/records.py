@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from headrace.cli.output import print_table, say, show, span, to_json
+from headrace.cli.output import print_table, say, show, to_json
+from headrace.cli.words import span
 from headrace.language.json import dumps, loads
 
 _COUNTS = ("name", "state", "in", "out", "errors")

@@ -2,8 +2,9 @@
 
 import click
 
-from headrace.cli.output import Failed, count, progress, say, show
+from headrace.cli.output import Failed, progress, say, show
 from headrace.cli.remote import Remote, names_of, queue_argument, with_remote
+from headrace.cli.words import count
 
 
 @click.command()

@@ -11,9 +11,10 @@ import click
 
 from headrace.cli.options import Options, pass_options
 from headrace.cli.output import Failed, Invalid
-from headrace.client import ApiError, Client
+from headrace.client import ApiError
 
 if TYPE_CHECKING:
+    from headrace.client import Client
     from headrace.client.cluster import Cluster
 
 T = TypeVar("T")
@@ -52,8 +53,10 @@ class Remote:
         queues = await (await self.cluster()).items("queues", None)
         return sorted({queue["metadata"]["namespace"] for queue in queues})
 
-    async def client(self, namespace: str | None = None) -> Client:
+    async def client(self, namespace: str | None = None) -> "Client":
         """The gateway of the cluster in use; with none, the one that the environment names."""
+        from headrace.client import Client  # slow to import
+
         url, token = os.environ.get("HEADRACE_URL"), os.environ.get("HEADRACE_TOKEN")
         if url and token and not (self._cluster or self.options.context or self.options.kubeconfig):
             if not self.options.namespace:

@@ -6,7 +6,6 @@ import click
 
 from headrace.cli.output import Failed, say, show
 from headrace.cli.remote import Remote, with_remote
-from headrace.client.cluster import ACCESS_SECRET, TOKENS, VIEW_SECRET
 
 PATIENCE = 60
 
@@ -26,6 +25,8 @@ async def command(remote: Remote, key: str, grace: str) -> None:
 
     The new token is put in its Secret, and is not printed.
     """
+    from headrace.client.cluster import ACCESS_SECRET, TOKENS, VIEW_SECRET  # slow to import
+
     cluster, client = await remote.cluster(), await remote.client()
     secret, entry = (VIEW_SECRET, TOKENS[VIEW_SECRET]) if key == "view" else (ACCESS_SECRET, key)
 

@@ -1,4 +1,4 @@
-"""`headrace test`"""
+"""`headrace test`."""
 
 from pathlib import Path
 from typing import Any
@@ -54,8 +54,7 @@ def command(
     if files:
         from headrace.cli.direct import try_files
 
-        record = try_files(files, flow, input, params, sample, dry_run, state)
-        finish_with(options.output, record)
+        finish_with(options.output, try_files(files, flow, input, params, sample, dry_run, state))
     elif flow and not state:
         from headrace.cli.trial import try_deployed
 

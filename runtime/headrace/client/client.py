@@ -16,7 +16,6 @@ from headrace.client.transport import NO_HURRY, TIMEOUT, Query, decode, encode, 
 
 BATCH_MESSAGES = 5_000
 BATCH_BYTES = 4 << 20
-PAGE_LIMIT = 1_000  # the most jobs or records that the gateway puts in a page
 
 Json = dict[str, Any]
 Duration = str | float | timedelta  # such as "1h30m", or seconds

@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from kubernetes.aio.client import Configuration
@@ -37,6 +38,12 @@ def resource_path(plural: str, namespace: str | None, name: str | None = None) -
     return f"{_GROUPS.get(plural, '/api/v1')}{scope}/{plural}{item}"
 
 
+def _proxy_of_environment(url: str) -> str | None:
+    """aiohttp's `trust_env` would also take a login from ~/.netrc, in place of the gateway's token."""
+    parts = urlsplit(url)
+    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+
+
 class Cluster:
     """The Kubernetes API with the user's own rights. Resources are plain JSON; failures raise ApiError."""
 
@@ -50,8 +57,7 @@ class Cluster:
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=RESTClientObject(settings).ssl_context),
             timeout=TIMEOUT,
-            proxy=settings.proxy,
-            trust_env=True,
+            proxy=settings.proxy or _proxy_of_environment(self.server),
             middlewares=[self._authenticate],
         )
 
