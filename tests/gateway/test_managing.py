@@ -108,6 +108,17 @@ async def test_purge_cancel_and_move(team):
     assert await client.purge("orders") == 2
 
 
+@pytest.mark.parametrize("spared", [(), (0,), (1, 1500)])
+async def test_a_move_of_several_pages_takes_only_the_chosen_jobs(team, spared):
+    await team.put_queue("other")
+    await team.client().publish_many("orders", range(2100))
+    chosen = [number for number in range(2100) if number not in spared]
+
+    await team.client().redrive("orders", where=f"!(message in {list(spared)})", to="other")
+
+    assert (await team.messages(), await team.messages("other")) == (list(spared), chosen)
+
+
 async def cancelled(team, name, queue="orders"):
     """Leaves one record in the journal."""
     await team.client().publish(queue, 0, id=name)

@@ -42,6 +42,9 @@ class Control:
             return False
         return (await self._storage.ledger())[0].generation >= generation or not await self._storage.seats()
 
+    async def is_running(self, flow: str) -> bool:
+        return any(run.flow == flow for seat in await self._storage.seats() for run in seat.running)
+
     async def purge(self, states: Collection[JobState] = (JobState.WAITING, JobState.DELAYED)) -> int:
         if JobState.RUNNING in states:
             raise ValueError("running jobs are not purged; cancel each to stop it")
@@ -135,8 +138,7 @@ class Control:
         page, after = await _page_of(dead, lambda job: job.stored.seq <= last_dead)
         taken = [job for job in page if chosen(job)]
         await self._send(taken, to)  # First: if we die here, a job is in both places rather than in none.
-        for job in taken:
-            await storage.dead.delete(job.stored.seq)
+        await self._remove_dead([job.stored.seq for job in taken], adjacent=len(taken) == len(page))
         return len(taken), after and f"{after}~{last_dead}"
 
     async def _redrive_line(
@@ -168,12 +170,26 @@ class Control:
             messages.append(Outgoing(subject, _afresh(job.stored, moves), once_by(f"{epoch}.{job.cursor}")))
         await target.line.append_all(messages)
 
+    async def _remove_dead(self, seqs: list[int], adjacent: bool) -> None:
+        """Each deletion costs a sync, so jobs with no other before or between them go in one purge."""
+        dead, subject = self._storage.dead, f"{self._storage.names.dead}.>"
+        first = await dead.get(seq=1, next_by_subj=subject) if adjacent and len(seqs) > 1 else None
+        if first and first.seq == seqs[0]:
+            await dead.purge(subject, below=seqs[-1] + 1)
+        else:
+            for seq in seqs:
+                await dead.delete(seq)
+
     async def _remove_from_line(self, seqs: list[int], notes: dict[int, Note]) -> int:
-        removed = [
-            await self._storage.line.delete(seq) or (seq in notes and bool(notes[seq].kept)) for seq in seqs
-        ]
+        """As among the dead, the jobs at the very front go in one purge."""
+        line = self._storage.line
+        first = (await line.extent()).first_seq if len(seqs) > 1 else None
+        if first and seqs == list(range(first, first + len(seqs))):
+            removed = await line.purge(below=seqs[-1] + 1)
+        else:
+            removed = sum([await line.delete(seq) or bool(seq in notes and notes[seq].kept) for seq in seqs])
         await self._drop_notes(seqs, notes)
-        return sum(removed)
+        return removed
 
     async def _drop_notes(self, seqs: list[int], notes: dict[int, Note]) -> None:
         await self._storage.put_notes({seq: None for seq in seqs if notes.pop(seq, None)})

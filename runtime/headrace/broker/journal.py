@@ -15,9 +15,8 @@ from headrace.language import json
 from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
 
 JOURNAL_BYTES = 128 * 1024 * 1024  # per queue; the oldest entries go first
-WRITE_LAG = (
-    60.0  # an entry is stored at most this long after its attempts ended, or it is not found by `until`
-)
+WRITE_LAG = 60.0  # `until` misses an entry that was stored later than this after its attempts ended
+ATTEMPT_BYTES = 200  # about what one takes of an entry
 
 
 async def record(storage: QueueStorage, entry: Entry, token: str) -> int:
@@ -105,7 +104,7 @@ class _Backwards:
     """One queue's matching attempts, newest first."""
 
     def __init__(
-        self, storage: QueueStorage, held: Extent, query: Query, place: tuple[int, int] | None
+        self, storage: QueueStorage, held: Extent, query: Query, place: tuple[int, int] | None, wanted: int
     ) -> None:
         self.storage = storage
         self.place = place or (held.last_seq + 1, 0)  # All before it is yet to be given.
@@ -113,7 +112,7 @@ class _Backwards:
         self._first = held.first_seq
         self._query = query
         self._unread = self.place[0] + (self.place[1] > 0)
-        self._size = 16
+        self._size = 1 + wanted * ATTEMPT_BYTES * held.messages // held.bytes  # entries to read next
         self._loaded: list[tuple[tuple[int, int], Attempt]] = []
 
     @property
@@ -139,7 +138,7 @@ class _Backwards:
             self._unread = min(
                 self._unread, await journal.seq_at(subject, moment(until + WRITE_LAG)) or self._unread
             )
-        start, end = max(self._first, self._unread - self._size), self._unread
+        start, end = max(self._first, self._unread - min(self._size, PAGE_MESSAGES)), self._unread
         entries: list[Stored] = []
         while (at := entries[-1].seq + 1 if entries else start) < end:
             if not (page := await journal.page(subject, at, end - at)):
@@ -154,8 +153,7 @@ class _Backwards:
         if entries:
             self.newest = read_entry(entries[0].body).attempts[-1].finished_at
         self._unread = start
-        if not self._loaded:
-            self._size = min(self._size * 4, PAGE_MESSAGES)
+        self._size = (end - start) * (2 if self._loaded else 4)
 
 
 class Journal:
@@ -170,7 +168,7 @@ class Journal:
         start = _Cursor.parse(cursor) if cursor else _Cursor(time.time(), {})
         held = await self._extents(query)
         sources = [
-            _Backwards(self._storage.queue(name), extent, query, start.places.get(name))
+            _Backwards(self._storage.queue(name), extent, query, start.places.get(name), limit)
             for name, extent in held.items()
             if extent.messages
         ]

@@ -14,7 +14,9 @@ from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_
 from headrace.broker.layout import flow_of, place_of
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage, running_in, tally
-from headrace.broker.stream import Stored
+from headrace.broker.stream import Stored, Stream
+
+FIRST_PAGE = 128  # messages
 
 
 class JobState(StrEnum):
@@ -92,12 +94,12 @@ class Listing:
                     if stored.body.startswith(mention) and stored.seq not in self.done:
                         yield self._in_line(stored)
         elif shelf is Shelf.TIMERS and state in (None, JobState.DELAYED):
-            async for page in storage.timers.scan(f"{names.timers}.at.>", start):
+            async for page in _scan(storage.timers, f"{names.timers}.at.>", start):
                 for stored in page:
                     if stored.body.startswith(mention):
                         yield self._delayed(stored)
         elif shelf is Shelf.DEAD and state in (None, JobState.DEAD):
-            async for page in storage.dead.scan(f"{names.dead}.>", start):
+            async for page in _scan(storage.dead, f"{names.dead}.>", start):
                 for stored in page:
                     yield self._dead(stored)
 
@@ -105,7 +107,7 @@ class Listing:
         if state in (None, JobState.WAITING):
             kept = [note.kept for seq, note in sorted(self.notes.items()) if note.kept and seq >= start]
             yield kept
-            async for page in self.storage.line.scan(f"{self.storage.names.line}.>", start):
+            async for page in _scan(self.storage.line, f"{self.storage.names.line}.>", start):
                 yield [stored for stored in page if not (kept and stored in kept)]
         else:  # These are few, and known by their sequences.
             for seq in sorted({*self.running, *self.notes}):
@@ -200,6 +202,14 @@ class Listing:
     @cached_property
     def _barred(self) -> bool:
         return self.catalog.is_barred(self.storage.name, tally(self.notes.values(), time.time()))
+
+
+async def _scan(stream: Stream, subject: str, start: int) -> AsyncIterator[list[Stored]]:
+    """Begins with a short page, which is all that most listings need."""
+    if first := await stream.page(subject, start, FIRST_PAGE):
+        yield first
+        async for page in stream.scan(subject, first[-1].seq + 1):
+            yield page
 
 
 def _parse(cursor: str | None) -> tuple[Shelf, int]:

@@ -14,6 +14,7 @@ from headrace.language.template import TextTemplate
 from headrace.spec.durations import PATTERN, parse_duration
 
 MAX_TEMPLATE = 256
+SEARCH_SECONDS = 0.5  # after which a search gives the page that it has
 
 Limit = Annotated[int, Meta(ge=1, le=1000, description="The most in one page.")]
 Cursor = Annotated[str, Meta(description="`next` of the page before.")]

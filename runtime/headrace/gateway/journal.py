@@ -8,12 +8,11 @@ from msgspec import Meta
 
 from headrace.broker.errors import NotFound
 from headrace.broker.journal import Found, Page, Query
-from headrace.gateway.fields import Cursor, Limit, Moment, Seconds, Shape
+from headrace.gateway.fields import SEARCH_SECONDS, Cursor, Limit, Moment, Seconds, Shape
 from headrace.gateway.problems import as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who
 from headrace.spec.runs import Outcome, RunRecord
 
-SEARCH_SECONDS = 0.5
 HEARTBEAT_SECONDS = 10
 LONGEST_WAIT = 30
 
@@ -107,9 +106,9 @@ async def result(call: Call, query: Awaited) -> Result:
     if not query.cursor:
         page.found = (await journal.search(wanted, None, 1, LONGEST_WAIT)).found
     # Asked before the journal is read again, because a job is recorded before it leaves its queue.
-    unfinished = await call.store.has_unfinished(flow.name)
+    unfinished = not _ended(page) and await call.store.has_unfinished(flow.name)
     waited = False
-    while not (page.found and page.found[-1].final):
+    while not _ended(page):
         if waited and not unfinished:
             raise NotFound(f"flow {flow.name!r} has no job {query.job!r}; it may have been purged or moved")
         if waited and time.monotonic() >= deadline:
@@ -120,3 +119,7 @@ async def result(call: Call, query: Awaited) -> Result:
             )
         waited = not page.found
     return Result(record=page.found[-1].record)
+
+
+def _ended(page: Page) -> bool:
+    return bool(page.found) and page.found[-1].final

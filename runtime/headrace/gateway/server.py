@@ -9,12 +9,12 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from headrace.broker.access.door import Access
-from headrace.gateway import flows, journal, openapi, queues, sending, tokens
+from headrace.gateway import flows, jobs, journal, openapi, queues, sending, tokens
 from headrace.gateway.problems import Problem, answer_to
 from headrace.gateway.routing import JSON, MAX_BODY
 from headrace.language.json import dumps
 
-ROUTES = [*sending.route, *queues.route, *journal.route, *flows.route, *tokens.route]
+ROUTES = [*sending.route, *queues.route, *jobs.route, *journal.route, *flows.route, *tokens.route]
 DRAIN_SECONDS = 5
 MAX_ADDRESS = 128 << 10  # a cursor of the journal names each queue of its namespace
 
@@ -39,7 +39,7 @@ def application(access: Access) -> web.Application:
 
     app = web.Application(client_max_size=MAX_BODY)
     for route in ROUTES:
-        app.router.add_route(route.method, route.path, partial(route.serve, access))
+        app.router.add_route(route.method, route.path, partial(route.serve, access), name=route.name)
     app.router.add_get("/v1/openapi.json", describe)
     app.router.add_get("/openapi.json", describe)
     app.router.add_get("/healthz", live)
