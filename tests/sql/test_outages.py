@@ -2,8 +2,12 @@ import asyncio
 from contextlib import closing
 
 import pytest
+import uvloop
 
 from hack.process import free_port
+from headrace.steps.errors import Transient
+from headrace.steps.sql.address import Address
+from headrace.steps.sql.postgresql import Driver
 from tests.support.databases import SERVERS, Database, Server
 from tests.support.flows import run_flow
 from tests.support.relay import relay_to
@@ -65,6 +69,20 @@ async def test_a_write_that_was_cut_off_is_tried_again_in_place(db, relay):
     ran = await write(relay.url, ROWS, onConflict="Fail")
     assert (ran.failure, ran.step("write")["errors"], relay.connections) == (None, 0, 2)
     assert db.value("SELECT count(*) FROM t") == len(ROWS)
+
+
+@only("postgresql")
+def test_a_server_that_hangs_up_while_rows_wait_to_be_sent_is_an_outage(db):
+    """The rows are more than a socket holds, and the event loop is the one that workers use."""
+    db.run("CREATE TABLE t (note text CHECK (pg_terminate_backend(pg_backend_pid())))")
+
+    async def send():
+        session = await Driver.open(Address("postgresql", db.url))
+        table = await session.describe("t")
+        await session.load(table, table.rows([{"note": "x" * 20_000}] * 3000, {}), None)
+
+    with pytest.raises(Transient):
+        uvloop.run(asyncio.wait_for(send(), 120))
 
 
 @only(*SERVERS)

@@ -161,6 +161,14 @@ async def test_times_that_only_postgresql_has_come_as_its_text(db):
     assert await read(db.url, query) == [{"day": "0044-03-15 BC", "times": ["2027-01-31T10:00:00Z"]}]
 
 
+@only("postgresql", "mysql")
+@pytest.mark.parametrize("count", [1, 60])
+async def test_empty_text_in_a_json_column_is_a_string(db, count):
+    db.run("CREATE TABLE t (doc json)")
+    await write(db.url, [{"doc": ""}] * count)
+    assert await read(db.url) == [{"doc": ""}] * count
+
+
 @only("postgresql")
 async def test_json_is_copied_exactly_by_way_of_its_text(db):
     db.run("CREATE TABLE t (doc jsonb)")
@@ -221,4 +229,5 @@ def test_a_whole_column_converts_as_each_of_its_values_does(kind, values):
         except ValueError:
             assert index in refusals
         else:
+            assert (converted[index] is None) == (alone is None)
             assert str(converted[index]) == str(alone) or Decimal(converted[index]) == alone

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 from headrace.language.json import JsonError, dumps, loads
@@ -19,10 +20,10 @@ from headrace.language.values import text
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,6})?", re.IGNORECASE)
 _NOT_FINITE = re.compile(r"nan|[+-]?inf(inity)?", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"-?[0-9]+:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9:]+)?")
-_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_MOMENT = _DAY + r"[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6}+)?+Z?+"
+_DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"  # Quicker to match than with counts.
+_MOMENT = _DAY + r"[T ][0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:\.[0-9]{1,6}+)?+Z?+"
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1) | dict.fromkeys(["false", "f", "no", "n", "0"], 0)
-_PRINTABLE = {str, int, Decimal, float}
+_PRINTABLE = {str, int, Decimal, float, NoneType}
 _MOST_DIGITS = 100
 
 
@@ -31,7 +32,7 @@ class Kind:
     convert: Callable[[Any], Any]  # raises a ValueError that says what the value should be
     plain: str | None = None  # a pattern for the values whose text the database can be left to read
     drop: str = ""  # what to take out of such text first
-    blank_is_null: bool = True  # an empty cell has no other meaning, except as text
+    blank_is_null: bool = True  # an empty cell has no other meaning, except as text or JSON
 
     def value(self, value: Any) -> Any:
         if value is None or (value == "" and self.blank_is_null):
@@ -53,16 +54,20 @@ class Kind:
 
     def _all_at_once(self, values: list[Any]) -> list[Any] | None:
         """One match over a whole column costs a tenth of a call for each value."""
-        types = set(map(type, values))
-        if self is TEXT and types <= {str, type(None)}:
-            return values
-        if self.plain is None or not types <= _PRINTABLE:
+        if self.plain is None:
+            return values if self is TEXT and set(map(type, values)) <= {str, NoneType} else None
+        try:
+            texts, lines = values, "\n".join(values)
+        except TypeError:
+            if not set(map(type, values)) <= _PRINTABLE:
+                return None
+            texts = ["" if value is None else str(value) for value in values]
+            lines = "\n".join(texts)
+        if lines.count("\n") >= len(texts) or not re.fullmatch(f"(?:{self.plain}\n|\n)*+", lines + "\n"):
             return None
-        texts = values if types == {str} else list(map(str, values))
-        lines = "\n".join(texts)
-        if lines.count("\n") >= len(texts) or not re.fullmatch(f"(?:{self.plain}\n)*+", lines + "\n"):
-            return None
-        return lines.replace(self.drop, "").split("\n") if self.drop else texts
+        if self.drop:
+            texts = lines.replace(self.drop, "").split("\n")
+        return texts if all(texts) else [each or None for each in texts]
 
 
 def refusal(value: Any, error: ValueError) -> str:
@@ -156,5 +161,5 @@ DAY = Kind(day, _DAY)
 MOMENT = Kind(moment, _MOMENT)
 MOMENT_UNMARKED = Kind(lambda value: moment(value).removesuffix("Z"), _MOMENT, drop="Z")
 TIME_OF_DAY = Kind(_time_of_day)
-JSON = Kind(_json)
+JSON = Kind(_json, blank_is_null=False)
 BINARY = Kind(_binary)

@@ -8,7 +8,7 @@
 import re
 import ssl
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -155,9 +155,9 @@ class Session(ABC):
     async def insert(self, table: Table, rows: Rows, conflict: Conflict | None) -> int:
         """Returns how many rows were new, which is exact unless the conflicts update."""
 
-    async def load(self, table: Table, rows: Rows, conflict: Conflict | None) -> int:
-        """As `insert`, by a quicker way that may raise BadMessage for good rows."""
-        return await self.insert(table, rows, conflict)
+    async def load(self, table: Table, batches: Iterable[Rows], conflict: Conflict | None) -> int:
+        """As `insert` for each, by a quicker way that may raise BadMessage for good rows."""
+        return sum([await self.insert(table, rows, conflict) for rows in batches])
 
     async def column_at_fault(self, row: Rows) -> str | None:
         """Why a column refuses the one row, if the database's errors do not say which."""
@@ -169,6 +169,9 @@ class Session(ABC):
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
+
+    def qualified(self, table: str) -> str:
+        return ".".join(map(self.quote, name_parts(table)))
 
     def listed(self, names: list[str]) -> str:
         return ", ".join(map(self.quote, names))

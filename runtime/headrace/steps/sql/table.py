@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from headrace.steps.chunk import CHUNK_SIZE
 from headrace.steps.errors import StepError
 from headrace.steps.sql.kinds import Kind
 
@@ -92,6 +93,7 @@ class Table:
                 "a row must be an object; take a list apart with `split`, or make one with `map`"
             )
         found: dict[str, Column] = {}
+        taken = set()
         for field in message:
             column = self.column(str(field))
             if column is None:
@@ -99,21 +101,28 @@ class Table:
                     f"the table {self.name!r} has no column {field!r}, only {', '.join(self.columns)}; "
                     "choose the fields with `map`"
                 )
-            if column in found.values():
+            if column.name in taken:
                 raise ValueError(f"two fields name the column {column.name!r}; remove one with `set`")
             if not column.generated:
                 found[field] = column
+                taken.add(column.name)
         if not found:
             raise ValueError(f"the message has no field to write to the table {self.name!r}")
         return found
 
 
 def _runs_of_same_fields(messages: list[Any]) -> Iterator[list[Any]]:
-    if set(map(type, messages)) == {dict} and set(map(len, messages)) == {len(set().union(*messages))}:
-        yield messages
-        return
-    for _, alike in groupby(messages, lambda message: message.keys() if isinstance(message, dict) else None):
-        yield list(alike)
+    """Of at most CHUNK_SIZE messages each."""
+    for start in range(0, len(messages), CHUNK_SIZE):
+        piece = messages[start : start + CHUNK_SIZE]
+        if set(map(type, piece)) == {dict} and set(map(len, piece)) == {len(set().union(*piece))}:
+            yield piece
+        else:
+            yield from (list(alike) for _, alike in groupby(piece, _fields_of))
+
+
+def _fields_of(message: Any) -> object:
+    return message.keys() if isinstance(message, dict) else None
 
 
 def _convert(messages: list[Any], fields: dict[str, Column], indexes: range, problems: Problems) -> Rows:

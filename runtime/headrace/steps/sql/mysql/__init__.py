@@ -1,0 +1,5 @@
+"""MySQL and MariaDB, through asyncmy."""
+
+from headrace.steps.sql.mysql.driver import Driver
+
+__all__ = ["Driver"]
