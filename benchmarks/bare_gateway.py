@@ -1,0 +1,166 @@
+"""The baseline of each gateway route: an aiohttp handler that makes the NATS calls which the job needs.
+
+It takes no token, checks nothing, stops no worker and does all in one request. Each has its route's name.
+"""
+
+import hmac
+import secrets
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import uvloop
+from aiohttp import web
+from msgspec import Raw
+from msgspec.json import decode, encode
+
+from headrace.broker import calls
+from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.formats import DeadJob, Envelope, read_entry
+from headrace.broker.store import Store
+from headrace.broker.stream import Outgoing, extents
+from headrace.gateway.server import application
+
+SIGNING_KEY = b"benchmark"
+
+
+class Bare:
+    """Answers one request."""
+
+    def __init__(self, store: Store, request: web.Request, body: bytes) -> None:
+        self.store, self.request, self.query, self.body = store, request, request.query, body
+        self.flow = request.match_info.get("flow")
+        name = store.catalog.flow(self.flow).queue if self.flow else request.match_info.get("queue")
+        self.queue = store.storage.queue(name or self.query.get("queue", "done"))
+        self.names = self.queue.names
+
+    async def live(self) -> Any:
+        return "ok"
+
+    ready = describe = live
+
+    async def publish(self) -> Any:
+        prefix, now, lines = secrets.token_hex(8), time.time(), self.body.splitlines()
+        ids = [f"{prefix}{number:x}" for number in range(len(lines))]
+        jobs = (encode(Envelope(id, now, Raw(line))) for id, line in zip(ids, lines, strict=True))
+        await self.queue.line.append_all(Outgoing(f"{self.names.line}.-.-", job) for job in jobs)
+        return {"stored": len(ids), "jobs": ids}
+
+    start = publish
+
+    async def webhook(self) -> Any:
+        if signature := self.request.headers.get("X-Signature"):
+            assert hmac.compare_digest(signature, hmac.digest(SIGNING_KEY, self.body, "sha256").hex())
+        return await self.publish()
+
+    async def list_queues(self) -> Any:
+        return {"queues": await extents(self.queue.link, f"{self.store.storage.names.root}.>")}
+
+    async def get_queue(self) -> Any:
+        return [await self.queue.line.extent(), await self.queue.timers.extent(), await self.queue.ledger()]
+
+    async def in_force(self) -> Any:
+        return await self.queue.ledger()
+
+    async def progress(self) -> Any:
+        return [await self.queue.seats(), await self.queue.ledger()]
+
+    async def list_jobs(self) -> Any:
+        text = self.query.get("contains", "").encode()
+        if "where" not in self.query and not text:
+            page = await self.queue.line.page(f"{self.names.line}.>", size=100)
+            return {"jobs": [Raw(job.body) for job in page]}
+        found = []
+        async for page in self.queue.line.scan(f"{self.names.line}.>"):
+            if text:
+                found += [Raw(job.body) for job in page if text in job.body.lower()]
+            else:
+                found += [Raw(job.body) for job in page if decode(job.body)[3]["id"] == 0]
+        return {"jobs": found}
+
+    async def purge(self) -> Any:
+        return {"purged": await self.queue.line.purge()}
+
+    async def cancel(self) -> Any:
+        id = encode(decode(self.body)["id"])
+        async for page in self.queue.line.scan(f"{self.names.line}.>"):
+            for job in page:
+                if id in job.body:
+                    return await self.queue.line.delete(job.seq)
+        raise web.HTTPNotFound
+
+    async def redrive(self) -> Any:
+        count, to = 0, decode(self.body).get("to")
+        target = self.store.storage.queue(to or self.queue.name)
+        source, subject = (self.queue.line, self.names.line) if to else (self.queue.dead, self.names.dead)
+        async for page in source.scan(f"{subject}.>"):
+            jobs = [job.body if to else decode(job.body, type=DeadJob).envelope for job in page]
+            await target.line.append_all(Outgoing(f"{target.names.line}.-.-", job) for job in jobs)
+            count += len(jobs)
+        await source.purge(f"{subject}.>")
+        return {"redriven": count}
+
+    async def search_journal(self) -> Any:
+        job, outcome, records = self.query.get("job"), self.query.get("outcome"), []
+        journal, subject = self.queue.journal, f"{self.names.journal}.>"
+        end, size = (await journal.extent()).last_seq + 1, 100 if job or outcome else 2
+        while end > 1 and len(records) < 100:
+            start = max(1, end - size)
+            for entry in reversed(await journal.page(subject, start, end - start)):
+                attempts = reversed(read_entry(entry.body).attempts)
+                records += [it for it in attempts if job in (None, it.job) and outcome in (None, it.outcome)]
+            end = start
+        return {"records": records[:100]}
+
+    follow_journal = search_journal
+
+    async def result(self) -> Any:
+        newest = await self.queue.journal.get(last_by_subj=f"{self.names.journal}.runs")
+        return next(it for it in read_entry(newest.body).attempts if it.job == self.query["job"])
+
+    async def trial(self) -> Any:
+        [seat] = await self.queue.table.glance(f"{self.names.seats}.*")
+        trial = calls.Trial(self.flow, encode(decode(self.body)["input"]), b"null", 100, False)
+        return Raw(await calls.to_seat(self.queue, seat.rpartition(".")[2], trial, bytes))
+
+    async def get_state(self) -> Any:
+        return await self.store.state.get(self.flow, "read")
+
+    async def set_state(self) -> Any:
+        return await self.store.state.put(self.flow, "read", value=decode(self.body or b"null"))
+
+    reset_state = set_state
+
+    async def notifications(self) -> Any:
+        notices, subject = self.store.storage.notices, f"{self.store.storage.names.notices}.*"
+        page = await notices.page(subject, (await notices.extent()).last_seq - 99)
+        return {"notifications": [Raw(notice.body) for notice in reversed(page)]}
+
+    async def rotate(self) -> Any:
+        _, revision = await self.queue.table.get("rotated", float)
+        return await self.queue.table.put("rotated", time.time(), revision)
+
+
+def routes() -> dict[str, tuple[str, str]]:
+    """The method and path of all that the gateway serves, by the name of its handler."""
+    served = (route for route in application(None).router.routes() if route.method not in ("HEAD", "*"))
+    return {it.name or it.handler.__name__: (it.method, it.resource.canonical) for it in served}
+
+
+async def bare_application(namespace: str) -> web.Application:
+    access = await Access.open(AccessSettings(), Path("seed").read_text(), name="bare")
+    store = await access.store(await access.directory.get(namespace))
+    app = web.Application(client_max_size=16 << 20)
+    for name, (method, path) in routes().items():
+
+        async def handle(request: web.Request, work: Any = getattr(Bare, name)) -> web.Response:  # noqa: B008
+            return web.Response(body=encode(await work(Bare(store, request, await request.read()))))
+
+        app.router.add_route(method, path, handle)
+    return app
+
+
+if __name__ == "__main__":
+    app, port = bare_application(sys.argv[1]), int(sys.argv[2])
+    web.run_app(app, host="127.0.0.1", port=port, access_log=None, loop=uvloop.new_event_loop())
