@@ -60,11 +60,11 @@ class Tail:
                 return []
             self._pull()
             self._news.clear()
+            silence = asyncio.get_running_loop().call_later(SILENCE, self._start_over)
             try:
-                async with asyncio.timeout(SILENCE):
-                    await self._news.wait()
-            except TimeoutError:
-                self._detach()
+                await self._news.wait()
+            finally:
+                silence.cancel()
         messages, self._arrived = self._arrived, []
         self.position, self.caught_up = messages[-1].seq, self._behind == b"0"
         with contextlib.suppress(Unavailable):
@@ -101,6 +101,10 @@ class Tail:
                 subject = f"$JS.API.CONSUMER.DELETE.{self._stream.name}.{self._consumer}"
                 self._link.send([frame(subject, b"", reply=f"{self._inbox}.deleted.unheard")])
         self._consumer, self._delivered, self._asked = None, 0, 0
+
+    def _start_over(self) -> None:
+        self._detach()
+        self._news.set()
 
     def _pull(self) -> None:
         if self._asked or not self._consumer:

@@ -51,6 +51,13 @@ class Dispatch:
             self._soon = True
             self._loop.call_soon(self._pump)
 
+    def jobs_arrived(self) -> None:
+        """Like `poke`, but spares the first of them a turn of the event loop."""
+        self.starved = False
+        if not self._soon:
+            self._soon = True
+            self._pump()
+
     async def next_pass(self) -> None:
         """Returns when it has next looked for jobs to start, which it does at least with each save."""
         await self._passed.wait()

@@ -28,8 +28,7 @@ class Feed:
             async for jobs in pages:
                 for job in self._new(jobs):
                     scheduler.add(job)
-                dispatch.starved = False
-                dispatch.poke()
+                dispatch.jobs_arrived()
                 while not scheduler.wants_more(dispatch.starved) or len(line.done.spans) > MOST_SPANS:
                     await dispatch.next_pass()
 

@@ -2,6 +2,7 @@
 
 import hmac
 from enum import StrEnum
+from functools import lru_cache
 
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.nkeys import base64url
@@ -24,18 +25,14 @@ def webhook_key(flow: str) -> str:
 
 def issue(keys: Keys, tenant: Tenant, key: str) -> str:
     """The current token of a key."""
-    return _token(keys, tenant, key, tenant.rotation(key).generation)
+    return _token(keys, tenant.uid, key, tenant.rotation(key).generation)
 
 
 def is_good(keys: Keys, tenant: Tenant, key: str, token: str, now: float) -> bool:
     rotation = tenant.rotation(key)
-    good = (
-        [rotation.generation, rotation.generation - 1]
-        if now < rotation.grace_until
-        else [rotation.generation]
-    )
+    good = range(rotation.generation - (now < rotation.grace_until), rotation.generation + 1)
     return token.isascii() and any(
-        hmac.compare_digest(token, _token(keys, tenant, key, generation)) for generation in good
+        hmac.compare_digest(token, _token(keys, tenant.uid, key, generation)) for generation in good
     )
 
 
@@ -44,8 +41,9 @@ def claimed_role(token: str) -> Role | None:
     return next((role for role in Role if token.startswith(_prefix(role))), None)
 
 
-def _token(keys: Keys, tenant: Tenant, key: str, generation: int) -> str:
-    return _prefix(key) + base64url(keys.derive("token", tenant.uid, key, str(generation)))
+@lru_cache(maxsize=4096)
+def _token(keys: Keys, uid: str, key: str, generation: int) -> str:
+    return _prefix(key) + base64url(keys.derive("token", uid, key, str(generation)))
 
 
 def _prefix(key: str) -> str:
