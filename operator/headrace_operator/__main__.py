@@ -1,9 +1,9 @@
 """`python -m headrace_operator` runs the operator; its subcommands are for an administrator."""
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 import uvloop
@@ -24,9 +24,9 @@ T = TypeVar("T")
 @click.pass_context
 def main(context: click.Context) -> None:
     """Runs the operator, with the settings in its HEADRACE_* variables."""
+    logs.setup("WARNING" if context.invoked_subcommand else "INFO")
     if context.invoked_subcommand is None:
-        logs.setup()
-        uvloop.run(_operate(Settings()))
+        _run(_operate(Settings()))
 
 
 @main.group()
@@ -67,9 +67,12 @@ def save() -> None:
 @main.command()
 def restore() -> None:
     """Reads a backup from standard input into an empty NATS."""
-    contents = _administer(
-        lambda _, access: backup.restore(access, sys.stdin.buffer, Settings().nats_replicas)
-    )
+    archive = sys.stdin.buffer
+    try:
+        contents = _administer(lambda _, access: backup.restore(access, archive, Settings().nats_replicas))
+    finally:
+        while not archive.isatty() and archive.read(1 << 20):
+            pass  # `kubectl exec` does not return while input is left unread.
     click.echo(f"restored {contents}", err=True)
 
 
@@ -90,8 +93,12 @@ def _administer(action: Callable[[Kube, Access], Awaitable[T]]) -> T:
             stack.push_async_callback(access.close)
             return await action(kube, access)
 
+    return _run(run(Settings()))
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
     try:
-        return uvloop.run(run(Settings()))
+        return uvloop.run(work)
     except (BrokerError, KubeError) as error:
         raise click.ClickException(str(error)) from error
 

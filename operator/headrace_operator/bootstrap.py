@@ -13,10 +13,17 @@ SEED_SECRET = "headrace-seed"
 NATS_SECRET = "headrace-nats-auth"
 
 
-async def bootstrap(kube: Kube, settings: Settings) -> str:
-    """Returns the root seed. Several operators may do this at once."""
+async def bootstrap(kube: Kube, settings: Settings, known: str | None = None) -> str:
+    """Returns the root seed. Several operators may do this at once, and one that knows it puts it back."""
+    in_use = await kube.exists(SECRET, settings.namespace, NATS_SECRET)  # First, because it is made last.
     if not await kube.exists(SECRET, settings.namespace, SEED_SECRET):
-        made = secret(settings.namespace, SEED_SECRET, {"seed": new_seed()}) | {"immutable": True}
+        if in_use and not known:
+            raise KubeError(
+                404,
+                f"Secret {settings.namespace}/{SEED_SECRET} is gone, and no new seed opens the stored jobs; "
+                f"restore it from a backup, or to start afresh delete {NATS_SECRET} and the volumes of NATS",
+            )
+        made = secret(settings.namespace, SEED_SECRET, {"seed": known or new_seed()}) | {"immutable": True}
         with suppress(KubeError):  # If another was first, its seed is read below; if none, that fails.
             await kube.create(SECRET, made)
     seed = await read_seed(kube, settings)

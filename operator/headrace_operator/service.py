@@ -52,7 +52,7 @@ class Operator:
     async def _take_turns(self, seed: str) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._resync_forever())
+                tasks.create_task(self._resync_forever(seed))
                 while True:
                     await self._lease.acquire()
                     log.info("this operator leads")
@@ -93,12 +93,12 @@ class Operator:
             metrics.NAMESPACES.clear()
             await access.close()
 
-    async def _resync_forever(self) -> None:
+    async def _resync_forever(self, seed: str) -> None:
         while True:
             await asyncio.sleep(_RESYNC_SECONDS)
             try:
                 await self._cache.resync(self._kube)
-                await bootstrap(self._kube, self._settings)
+                await bootstrap(self._kube, self._settings, seed)
             except KubeError as error:
                 log.warning("the resync failed: %s", error)
 
