@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from headrace.client import ApiError
 from headrace.client.cluster import open_cluster
 from tests.support.namespace import Namespace
 from tests.support.resources import queue
@@ -65,13 +66,14 @@ async def queues_seen(kubeconfig, namespace):
         return [each["name"] for each in await (await cluster.gateway(namespace.name)).queues()]
 
 
-@pytest.mark.parametrize("kind", ["token", "exec"])
-async def test_a_token_is_taken_from_the_file_or_from_a_plugin(shop, config, save, kind):
+@pytest.mark.parametrize("kind", ["token", "tokenFile", "exec"])
+async def test_a_token_is_taken_from_the_kubeconfig_a_file_or_a_plugin(shop, config, save, tmp_path, kind):
     token = shop.kubectl("create", "token", "robot").stdout.strip()
     version = "client.authentication.k8s.io/v1"
     printed = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}})
     plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", f"print({printed!r})"]}
-    config["users"][0]["user"] = {kind: token if kind == "token" else plugin}
+    (tmp_path / "token").write_text(f"{token}\n")
+    config["users"][0]["user"] = {kind: {"token": token, "tokenFile": "token", "exec": plugin}[kind]}
 
     async with open_cluster(save(config)) as cluster:
         review = await cluster.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={})
@@ -102,6 +104,13 @@ async def test_a_proxy_is_used(shop, config, save, proxy, monkeypatch, named_in,
     assert await queues_seen(save(config), shop) == ["orders"]
     assert bool(asked) == used
     assert all((b"Basic YW5uOnB3" in request) == (named_in == "environment") for request in asked)
+
+
+async def test_a_damaged_certificate_is_blamed_on_the_kubeconfig(shop, config, save):
+    config["clusters"][0]["cluster"]["certificate-authority-data"] = "b29wcw=="
+
+    with pytest.raises(ApiError, match="cannot use the kubeconfig"):
+        await queues_seen(save(config), shop)
 
 
 async def test_a_login_in_netrc_is_left_alone(shop, config, save, monkeypatch, tmp_path):

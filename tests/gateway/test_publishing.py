@@ -119,6 +119,11 @@ async def test_an_unknown_queue_is_named(team):
     assert (refusal.value.status, refusal.value.reason) == (404, "NotFound")
 
 
+async def test_a_client_at_the_address_of_some_other_server_says_so(team):
+    with pytest.raises(ApiError, match="is the address right"):
+        await team.client(url=team.gateway.metrics_url).queues()
+
+
 async def test_an_inactive_queue_refuses_and_records_it(team):
     await team.put_queue("orders", active=False)
 

@@ -164,11 +164,11 @@ class Client:
 
     async def purge(self, queue: str, states: Sequence[str] = ("waiting", "delayed")) -> int:
         """Removes the jobs in these states, and says how many."""
-        return int((await self._change("POST", _path("queues", queue, "purge"), states=states))["purged"])
+        return int((await self._change(_path("queues", queue, "purge"), states=states))["purged"])
 
     async def cancel(self, queue: str, job: str) -> None:
         """Removes a job, and stops it if it is running."""
-        await self._change("POST", _path("queues", queue, "cancel"), id=job)
+        await self._change(_path("queues", queue, "cancel"), id=job)
 
     async def redrive(
         self,
@@ -184,7 +184,7 @@ class Client:
         path = _path("queues", queue, "redrive")
         total, cursor = 0, None
         while True:
-            done = await self._change("POST", path, ids=ids, all=all, where=where, to=to, cursor=cursor)
+            done = await self._change(path, ids=ids, all=all, where=where, to=to, cursor=cursor)
             total, cursor = total + int(done["redriven"]), done["next"]
             if progress:
                 progress(total)
@@ -270,7 +270,7 @@ class Client:
 
     async def rotate(self, key: str, grace: str | None = None) -> None:
         """Replaces a token in its Secret. The old one stays good for `grace`, by default an hour."""
-        await self._change("POST", "/rotate", key=key, grace=grace)
+        await self._change("/rotate", key=key, grace=grace)
 
     # Requests
 
@@ -285,8 +285,8 @@ class Client:
     async def _get(self, path: str, **query: Any) -> Json:
         return dict(decode(await self._insist("GET", path, query, None, self._headers)))
 
-    async def _change(self, method: str, path: str, **fields: Any) -> Json:
-        return dict(decode(await self.request(method, path, body=encode(fields))))
+    async def _change(self, path: str, **fields: Any) -> Json:
+        return dict(decode(await self.request("POST", path, body=encode(fields))))
 
     async def _add(
         self, path: str, body: bytes, query: Query, kind: str = "application/json"

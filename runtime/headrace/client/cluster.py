@@ -146,7 +146,7 @@ class Cluster:
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         if credentials := self._settings.api_key.get("BearerToken"):
-            request.headers["Authorization"] = credentials
+            request.headers["Authorization"] = credentials.strip()  # A `tokenFile` may end in a line feed.
         return await send(request)
 
 
@@ -170,9 +170,9 @@ async def open_cluster(kubeconfig: str | None = None, context: str | None = None
         loader = KubeConfigLoader(files.config, context, config_base_path=None)
         settings = Configuration()
         await loader.load_and_set(settings)
+        cluster = Cluster(loader, settings)
     except Exception as error:  # the library lets whatever a malformed file causes escape
         raise ApiError(UNREACHABLE, "BadKubeconfig", f"cannot use the kubeconfig {paths}: {error}") from error
-    cluster = Cluster(loader, settings)
     try:
         yield cluster
     finally:

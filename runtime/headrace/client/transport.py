@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from headrace.client.errors import refusal, unreachable
+from headrace.client.errors import ApiError, refusal, unreachable
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
@@ -49,6 +49,8 @@ async def fetch(
         raise unreachable(url, error) from error
     if response.status >= 300:
         raise refusal(response.status, answer)
+    if response.content_type.startswith("text/"):  # some other server's page
+        raise ApiError(500, "NotJson", f"{url} answers with {response.content_type}; is the address right?")
     return answer
 
 
