@@ -10,7 +10,7 @@ from msgspec import Struct
 from pydantic import ValidationError
 
 from headrace.console.text import print_manifest, read_all, read_one, split_documents
-from headrace.console.workspace import KINDS, Invalid, Json, Workspace
+from headrace.console.workspace import KINDS, Invalid, Json, Workspace, as_map
 from headrace.engine import Plan, try_flow
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.spec import Flow, Queue
@@ -127,8 +127,7 @@ def _placed(problem: Problem) -> Json:
 def _found(document: Document, text: str | None = None) -> Iterator[Found]:
     """The document's manifest, or those of its List, which have no text of their own."""
     manifest = document.value
-    kind, metadata = str(manifest.get("kind")), manifest.get("metadata")
-    name = str(metadata.get("name", "")) if isinstance(metadata, dict) else ""
+    kind, name = str(manifest.get("kind")), str(as_map(manifest.get("metadata")).get("name", ""))
     if kind.endswith("List") and isinstance(manifest.get("items"), list):
         for item in _items(document):
             yield from _found(item)

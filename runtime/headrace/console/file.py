@@ -6,7 +6,7 @@ from pathlib import Path
 
 from headrace.client import ApiError, Client
 from headrace.console.text import as_one_part, read_all, read_one, split_documents
-from headrace.console.workspace import KINDS, Conflict, Json, Manifest, Session
+from headrace.console.workspace import KINDS, Conflict, Json, Manifest, Session, as_map
 from headrace.spec import Flow
 from headrace.spec.manifests import parse
 from headrace.spec.names import GROUP
@@ -99,8 +99,7 @@ class FileWorkspace:
 
 
 def _is(document: Json, kind: str, name: str | None) -> bool:
-    metadata = document.get("metadata")
-    named = metadata.get("name") if isinstance(metadata, dict) else None
+    named = as_map(document.get("metadata")).get("name")
     is_ours = str(document.get("apiVersion")).startswith(f"{GROUP}/")
     return is_ours and document.get("kind") == kind and isinstance(named, str) and name in (None, named)
 

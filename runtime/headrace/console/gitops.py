@@ -1,6 +1,6 @@
 """The marks that deployment tools leave on what they apply."""
 
-from headrace.console.workspace import Json
+from headrace.console.workspace import Json, as_map
 
 # How a label, an annotation or a field manager's name starts. Helm is last, as the others may use it.
 _MARKS = {
@@ -14,8 +14,8 @@ _HELM_LABEL = ("app.kubernetes.io/managed-by", "Helm")  # With another value, it
 
 def manager_of(metadata: Json) -> str | None:
     """The tool that applies a resource, and may undo an edit."""
-    names = [*metadata.get("labels", ()), *metadata.get("annotations", ())]
-    names += [entry.get("manager", "") for entry in metadata.get("managedFields", ())]
+    names = [*as_map(metadata.get("labels")), *as_map(metadata.get("annotations"))]
+    names += [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
     return next((tool for tool, marks in _MARKS.items() if any(n.startswith(marks) for n in names)), None)
 
 

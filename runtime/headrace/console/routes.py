@@ -11,7 +11,7 @@ from aiohttp import web
 from headrace.client import ApiError
 from headrace.console import drafts
 from headrace.console.gitops import manager_of
-from headrace.console.workspace import Invalid, Json, Workspace
+from headrace.console.workspace import Invalid, Json, Workspace, as_map
 from headrace.language.json import dumps, loads
 from headrace.spec import Flow, Queue
 from headrace.spec.names import LABEL_PATTERN, SPELLINGS
@@ -142,8 +142,8 @@ def _one(request: web.Request) -> dict[str, str]:
 
 
 def _row(resource: Json) -> Json:
-    metadata, spec, status = resource["metadata"], resource.get("spec") or {}, resource.get("status") or {}
-    stalls = (each["message"] for each in status.get("conditions", ()) if each["type"] == "Stalled")
+    metadata, spec, status = (as_map(resource.get(part)) for part in ("metadata", "spec", "status"))
+    stalls = (each["message"] for each in status.get("conditions") or () if each["type"] == "Stalled")
     return {
         "name": metadata["name"],
         "createdAt": metadata.get("creationTimestamp"),

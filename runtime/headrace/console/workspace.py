@@ -13,6 +13,11 @@ Json = dict[str, Any]
 KINDS = {"queues": "Queue", "flows": "Flow"}
 
 
+def as_map(value: Any) -> Json:
+    """A file may have nothing, or anything, where a cluster has a map."""
+    return value if isinstance(value, dict) else {}
+
+
 class Session(Struct):
     """What the console was started on."""
 
