@@ -6,6 +6,7 @@ and Flows decide things about each other.
 
 import logging
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
 
@@ -36,7 +37,7 @@ class Reconciler:
         self._tenancy: Tenancy | None = None
         self._uid: str | None = None
         self._members: set[str] = set()  # the UIDs of the resources known to belong to that namespace
-        self._failing_since: float | None = None
+        self._failing_since: dict[str, float] = {}  # by a resource's UID
 
     async def run(self) -> float | None:
         """Returns the seconds until the next pass, or None if the namespace holds nothing of ours."""
@@ -50,9 +51,10 @@ class Reconciler:
                 await self._wind_up()
                 return None
             reports, next_tick = await self._reconcile(await self._enter(uid), seen)
-            self._failing_since = None
         except Unavailable as error:
-            reports, next_tick = await self._sit_out(seen, error), None
+            metrics.RECONCILE_ERRORS.inc()
+            await self._leave()
+            reports, next_tick = self._sit_out(seen, {each.queue: error for each in seen.resources}), None
         held_for = await self._reporter.send(reports)
         until_tick = (next_tick - datetime.now(UTC)).total_seconds() if next_tick else SURVEY_SECONDS
         return max(0.01, min(SURVEY_SECONDS, held_for, until_tick))
@@ -70,6 +72,7 @@ class Reconciler:
         url = self._context.settings.gateway_url
         reports = [Report(queue, *found.of_queue(queue)) for queue in found.seen.queues.values()]
         reports += [Report(flow, *found.of_flow(flow, url)) for flow in found.seen.flows.values()]
+        reports += self._sit_out(seen, found.survey.unreachable)
         return reports, min(
             (each.next_at for each in found.timetables.values() if each.next_at), default=None
         )
@@ -93,14 +96,16 @@ class Reconciler:
 
         timetables = await tenancy.fire_triggers(seen.flows, flow_problems)
         survey = await tenancy.survey()
-        sound = {name: facts for name, facts in survey.queues.items() if name not in queue_problems}
+        unsound = queue_problems.keys() | survey.unreachable.keys()
+        sound = {name: facts for name, facts in survey.queues.items() if name not in unsound}
         login = digest(f"{tenancy.login.jwt} {tenancy.login.ca}")
         queue_problems = await self._fleet.keep(seen, sound, login) | queue_problems
         await notices.relay(tenancy.store, seen.flows, self._context.events)
 
         consumers = {name: tenancy.store.catalog.consumer_of(name) for name in seen.flows_by_queue()}
+        reached = seen.without_queues(survey.unreachable)
         return Findings(
-            seen, survey, consumers, timetables, queue_problems, flow_problems, tenancy.tenant.full
+            reached, survey, consumers, timetables, queue_problems, flow_problems, tenancy.tenant.full
         )
 
     async def _uid_if_used(self, seen: Contents) -> str | None:
@@ -133,16 +138,15 @@ class Reconciler:
             await tenancy.put_queues({})
         await self._leave()
 
-    async def _sit_out(self, seen: Contents, error: Unavailable) -> list[Report]:
-        """The counts stay as they were last seen."""
-        metrics.RECONCILE_ERRORS.inc()
-        await self._leave()
-        if self._failing_since is None:
+    def _sit_out(self, seen: Contents, errors: Mapping[str, Unavailable]) -> list[Report]:
+        """For the queues that have an error, and their flows. The counts stay as they were last seen."""
+        cut_off, now = [each for each in seen.resources if each.queue in errors], time.monotonic()
+        if cut_off and not self._failing_since:
+            error = errors[cut_off[0].queue]
             log.warning("NATS is unavailable: %s", error, extra={"namespace": self._namespace})
-            self._failing_since = time.monotonic()
-        lasting = time.monotonic() > self._failing_since + OUTAGE_SECONDS
+        self._failing_since = {each.uid: self._failing_since.get(each.uid, now) for each in cut_off}
         return [
-            Report(each, judge.outage(each, error), each.status)
-            for each in seen.resources
-            if lasting or each.deleting or each.mistake
+            Report(each, judge.outage(each, errors[each.queue]), each.status)
+            for each in cut_off
+            if now > self._failing_since[each.uid] + OUTAGE_SECONDS or each.deleting or each.mistake
         ]

@@ -1,6 +1,7 @@
 """Queues, Flows and Deployments, cut down to what a pass reads."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -91,6 +92,10 @@ class SeenQueue(Resource[QueueSpec]):
     kind = QUEUE
     model = QueueSpec
 
+    @property
+    def queue(self) -> str:
+        return self.name
+
     @cached_property
     def updated_at(self) -> datetime:
         """When an operator first saw this generation."""
@@ -149,6 +154,12 @@ class Contents:
     def without_deleting(self) -> "Contents":
         queues = {name: queue for name, queue in self.queues.items() if not queue.deleting}
         flows = {name: flow for name, flow in self.flows.items() if not flow.deleting}
+        return Contents(queues, flows, self.deployments)
+
+    def without_queues(self, names: Collection[str]) -> "Contents":
+        """Nor their flows."""
+        queues = {name: queue for name, queue in self.queues.items() if name not in names}
+        flows = {name: flow for name, flow in self.flows.items() if flow.queue not in names}
         return Contents(queues, flows, self.deployments)
 
     def flows_by_queue(self) -> defaultdict[str, list[SeenFlow]]:

@@ -10,7 +10,7 @@ from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Rejected, Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.store import Store
-from headrace.broker.survey import Survey
+from headrace.broker.survey import Survey, survey_reachable
 from headrace_operator.capacity import why_full
 from headrace_operator.context import Context, for_each
 from headrace_operator.resources import SeenFlow, SeenQueue
@@ -23,7 +23,10 @@ _RECHECK_SECONDS = 600  # a server may have missed a push, or a person have edit
 
 
 class Tenancy:
-    """Remembers what it has made sure of. After any trouble with NATS it is thrown away and opened anew."""
+    """Remembers what it has made sure of. When a pass fails on NATS, it is thrown away and opened anew.
+
+    Trouble with one queue's streams fails no pass: that queue is passed over, and `survey` names it.
+    """
 
     def __init__(self, context: Context, tenant: Tenant, store: Store, trouble: Unavailable | None) -> None:
         self.tenant = tenant
@@ -33,9 +36,9 @@ class Tenancy:
         self._context = context
         self._ensured: dict[str, SeenQueue] = {}
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
-        # Raised only after the ticks, so that a stream with no leader holds up none but its own queue's.
-        self._trouble = trouble
-        self._unreachable: set[str] = set()  # queues
+        self._trouble = trouble  # with a stream that all queues share; raised only after the ticks
+        # By queue. None of these is called until a survey finds it well, as each call would time out.
+        self._unreachable: dict[str, Unavailable] = {}
 
     @classmethod
     async def open(cls, context: Context, namespace: str, uid: str) -> Self:
@@ -77,7 +80,7 @@ class Tenancy:
         try:
             await self.store.remove_queue(queue, delete_data=True)
         except Unavailable as error:
-            self._pass_over(queue, error)
+            self._unreachable[queue] = error
         return queue not in self._unreachable
 
     async def put_queues(self, queues: Mapping[str, SeenQueue]) -> Problems:
@@ -92,7 +95,7 @@ class Tenancy:
             except Rejected as error:
                 refused[queue.name] = reconciling("StreamsRefused", str(error))
             except Unavailable as error:
-                self._pass_over(queue.name, error)
+                self._unreachable[queue.name] = error
             else:
                 self._ensured[queue.name] = queue
 
@@ -103,7 +106,9 @@ class Tenancy:
         changed = (
             each for name, each in queues.items() if self._ensured.get(name) is not each or name not in stored
         )
-        await for_each((queue for queue in changed if queue.spec), put)
+        await for_each(
+            (queue for queue in changed if queue.spec and queue.name not in self._unreachable), put
+        )
         return refused
 
     async def put_flows(
@@ -133,19 +138,17 @@ class Tenancy:
                     now, has_room = datetime.now(UTC), not self.tenant.full
                     timetables[name] = await self._triggers.fire_due(flow, now, has_room)
                 except Unavailable as error:
-                    self._pass_over(flow.queue, error)
+                    self._unreachable[flow.queue] = error
         if self._trouble:
             raise self._trouble
         return timetables
 
     async def survey(self) -> Survey:
         """Also closes or opens the door to senders, and has streams that went missing made again."""
-        survey = await self.store.survey()
+        survey = await survey_reachable(self.store.storage, self.store.catalog)
+        passed_over, self._unreachable = self._unreachable, survey.unreachable
+        survey.unreachable = passed_over | survey.unreachable
         self._ensured = {name: queue for name, queue in self._ensured.items() if name in survey.queues}
         full = why_full(survey.bytes, self._context.settings.namespace_quota, self._context.disk_used)
         self.tenant = await self._context.access.set_full(self.tenant, full)
         return survey
-
-    def _pass_over(self, queue: str, error: Unavailable) -> None:
-        self._unreachable.add(queue)
-        self._trouble = error

@@ -1,55 +1,88 @@
-"""A namespace in a cluster of three NATS servers."""
+"""Passes over a namespace in a cluster of three NATS servers, of which one is lost."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
-from types import SimpleNamespace
+
+import pytest
 
 from hack.nats import Nats
 from headrace.broker.access import accounts
-from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.door import Access
 from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import QueueEntry
-from headrace_operator.resources import SeenFlow, SeenQueue
-from headrace_operator.tenancy import Tenancy
+from headrace.broker.stream import extents
+from headrace_operator.cache import Cache
+from headrace_operator.context import Context
+from headrace_operator.events import Events
+from headrace_operator.kube import Kube
+from headrace_operator.reconcile import Reconciler
+from headrace_operator.settings import Settings
 from headrace_operator.workqueue import WorkQueue
-from tests.support.resources import flow, queue, stored
+from tests.support.namespace import Namespace
+from tests.support.resources import condition, flow, queue, together
 from tests.support.waiting import eventually
 
+SEED = new_seed()
 EVERY_SECOND = {"every": {"interval": "1s", "overlap": "Queue"}}
-QUEUES = {name: SeenQueue(stored(queue(name))) for name in ("lame", "sound")}
-FLOWS = {name: SeenFlow(stored(flow(name, queue=name, trigger=EVERY_SECOND))) for name in QUEUES}
 
 
-async def test_a_stream_with_no_leader_stops_the_ticks_of_its_own_queue_only(tmp_path):
-    seed = new_seed()
-    (tmp_path / "auth.conf").write_text(accounts.server_config(Keys(seed)))
-    with Nats(tmp_path, servers=3, accounts=True) as nats:
-        access = await Access.open(AccessSettings(nats_url=nats.url), seed, "test")
-        settings = SimpleNamespace(nats_replicas=3)
-        context = SimpleNamespace(
-            access=access, settings=settings, work=WorkQueue(), leading_since=datetime.now(UTC)
-        )
+@pytest.fixture
+def nats(tmp_path):
+    (tmp_path / "auth.conf").write_text(accounts.server_config(Keys(SEED)))
+    with Nats(tmp_path, servers=3, accounts=True) as running:
+        yield running
 
-        async def first_pass() -> Tenancy | None:
-            with suppress(Unavailable):
-                tenancy = await Tenancy.open(context, "shop", "uid")
-                await tenancy.put_flows(FLOWS, {}, {})
-                await tenancy.put_queues({"sound": QUEUES["sound"]})
-                await tenancy.store.put_queue(QueueEntry("lame", 1, {}), replicas=1)
-                await tenancy.fire_triggers(FLOWS, {})
-                return tenancy
 
-        async def a_tick_is_stored() -> bool:
-            with suppress(Unavailable):
-                tenancy = await Tenancy.open(context, "shop", "uid")
-                await tenancy.put_queues(QUEUES)
-                await tenancy.fire_triggers(FLOWS, {})
-            with suppress(Unavailable):
-                return (await line.extent()).last_seq > before
+@pytest.fixture
+async def context(control_plane, nats):
+    settings = Settings(
+        nats_url=nats.url, nats_replicas=3, namespace="headrace", pod="a", image="a", gateway_url="http://a"
+    )
+    kube, access = await Kube.connect(control_plane.kubeconfig), Access(settings, SEED, "test")
+    yield Context(settings, kube, Cache(lambda _: None), WorkQueue(), access, Events(kube), datetime.now(UTC))
+    await access.close()
+    await kube.close()
 
-        line = (await eventually(first_pass)).store.storage.queue("sound").line
-        before = (await line.extent()).last_seq
-        nats.leader_of("line_shop_lame").kill()
-        await eventually(a_tick_is_stored, timeout=120)
-        await access.close()
+
+async def test_a_stream_with_no_leader_holds_up_its_own_queue_only(control_plane, nats, context):
+    shop = Namespace.create(control_plane)
+    reconciler = Reconciler(context, shop.name)
+
+    async def passes_until(kind, name, holds):
+        async def one_pass():
+            await context.cache.resync(context.kube)
+            await reconciler.run()
+            with suppress(KeyError):
+                return holds(shop.get(kind, name))
+
+        await eventually(one_pass, f"{kind} {name}", timeout=120)
+
+    async def store():
+        return await context.access.store(await context.access.directory.get(shop.name))
+
+    async def make_lame():
+        with suppress(Unavailable):
+            await (await store()).put_queue(QueueEntry("lame", 1, {}), replicas=1)
+            return True
+
+    def is_cut_off(resource):
+        return "no leader" in condition(resource)["message"]
+
+    shop.apply(queue("sound", autoscale={"minPods": 0}))
+    await passes_until("queue", "sound", lambda it: condition(it)["status"] == "True")
+    await eventually(make_lame)
+    (lost := nats.leader_of(f"line_{shop.name}_lame")).kill()
+
+    ticking = (flow(name, queue=name, trigger=EVERY_SECOND) for name in ("lame", "sound"))
+    shop.apply(together(queue("lame", workers=0), *ticking))
+    await passes_until("queue", "lame", is_cut_off)
+    await passes_until("flow", "lame", is_cut_off)
+    await passes_until("queue", "sound", lambda it: it["status"]["jobs"]["waiting"] > 1)
+    await passes_until("deployment", "headrace-sound", lambda it: it["spec"]["replicas"] == 1)
+    storage = (await store()).storage
+    with pytest.raises(Unavailable):  # What a backup and a drop begin with.
+        await extents(storage.link, f"{storage.names.root}.>")
+
+    lost.start()
+    await passes_until("queue", "lame", lambda it: it["status"]["jobs"]["waiting"])

@@ -6,11 +6,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from headrace.broker.catalog import Catalog
+from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Attempt, Ledger, Running, SeatReport, Totals, decode, envelope_of
 from headrace.broker.layout import NO_FLOW, lane_of, name_of
 from headrace.broker.spans import Spans
 from headrace.broker.storage import NamespaceStorage, QueueStorage, count_waiting, living, running_in
-from headrace.broker.stream import Extent, Stored, extents
+from headrace.broker.stream import Extent, Stored, no_leader, reachable_extents
 from headrace.spec.runs import Outcome, StepCount
 
 JUST_NOW = 2.0  # seconds
@@ -62,29 +63,43 @@ class Survey:
     queues: dict[str, QueueFacts]
     flows: dict[str, FlowFacts]
     bytes: int  # of jobs, ids and state. Journals are bounded by themselves, and do not count.
+    unreachable: dict[str, Unavailable]  # the queues left out, as one of their streams has no leader
 
 
 async def survey(namespace: NamespaceStorage, catalog: Catalog) -> Survey:
+    """Of every queue, or it raises Unavailable."""
+    found = await survey_reachable(namespace, catalog)
+    for error in found.unreachable.values():
+        raise error
+    return found
+
+
+async def survey_reachable(namespace: NamespaceStorage, catalog: Catalog) -> Survey:
     live: dict[str, dict[str, Stored]] = {}
     for key, stored in (await namespace.table.glance("live.>")).items():
         live.setdefault(name_of(key.split(".")[1]), {})[key] = stored
-    held = await extents(namespace.link, f"{namespace.names.root}.>")
+    held, leaderless = await reachable_extents(namespace.link, f"{namespace.names.root}.>")
+    if namespace.dead.name in leaderless:  # Every queue has a count in it.
+        raise no_leader(namespace.dead.name)
     dead: Counter[str] = Counter()
     if namespace.dead.name in held and held[namespace.dead.name].messages:
         subjects = (await namespace.dead.info(subjects_filter=">"))["state"].get("subjects") or {}
         dead.update({name_of(subject.split(".")[-2]): count for subject, count in subjects.items()})
 
     flows = {name: FlowFacts() for name in catalog.flows}
-    looks = [
-        _Look(storage, catalog, held[storage.line.name], held[storage.timers.name], live.get(name, {}))
-        for name in catalog.queues
-        if (storage := namespace.queue(name)).line.name in held and storage.timers.name in held
-    ]
+    looks, unreachable = [], {}
+    for storage in map(namespace.queue, catalog.queues):
+        line, timers = storage.line.name, storage.timers.name
+        if lost := leaderless & {line, timers, storage.journal.name}:
+            unreachable[storage.name] = no_leader(min(lost))
+        elif line in held and timers in held:
+            looks.append(_Look(storage, catalog, held[line], held[timers], live.get(storage.name, {})))
     for look in looks:
         look.add_totals(flows)
     facts = await asyncio.gather(*(look.facts(flows, dead[look.storage.name]) for look in looks))
     size = sum(extent.bytes for stream, extent in held.items() if not stream.startswith("journal_"))
-    return Survey({look.storage.name: each for look, each in zip(looks, facts, strict=True)}, flows, size)
+    queues = {look.storage.name: each for look, each in zip(looks, facts, strict=True)}
+    return Survey(queues, flows, size, unreachable)
 
 
 async def first_in_lane(storage: QueueStorage, lane: str, passed_over: Spans) -> Stored | None:
