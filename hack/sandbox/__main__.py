@@ -4,8 +4,8 @@ import signal
 from contextlib import suppress
 
 from hack.cluster import HEADRACE, REPOSITORY, Cluster
+from hack.console import Console
 from hack.demo import new_sandbox, send_orders
-from hack.process import Process, wait_for
 from hack.tools import tool
 
 INSTRUCTIONS = """
@@ -35,12 +35,9 @@ def apply_other_examples(cluster: Cluster) -> None:
 with suppress(KeyboardInterrupt), new_sandbox() as sandbox:
     send_orders(sandbox)
     apply_other_examples(sandbox)
-    command = [str(HEADRACE), "console", "--no-browser", "--port=0", f"--kubeconfig={sandbox.kubeconfig}"]
-    with Process(command, sandbox.folder / "console.log") as console:
-        printed = wait_for(console.log.read_text, "the console").split()
-        address = next(word for word in printed if word.startswith("http"))
+    with Console(sandbox.folder, "--kubeconfig", sandbox.kubeconfig) as console:
         text = INSTRUCTIONS.format(
-            sandbox=sandbox, console=address, headrace=HEADRACE, kubectl=tool("kubectl")
+            sandbox=sandbox, console=console.address(), headrace=HEADRACE, kubectl=tool("kubectl")
         )
         print(text, flush=True)
         signal.pause()

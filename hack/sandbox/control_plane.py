@@ -69,7 +69,8 @@ class ControlPlane(Cluster):
         self._start_api_server(self._start_etcd())
         # The CRDs come first: the garbage collector looks for new kinds only every 30 s.
         self.kubectl("apply", "--server-side", "-f", REPOSITORY / "crds")
-        self.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
+        # Not `kubectl wait`, which fails on a CRD whose conditions are still null.
+        wait_for(lambda: self.kubectl("get", "queues,flows", check=False).returncode == 0, "the CRDs")
         self._start_controller_manager()
 
     def _start_etcd(self) -> str:

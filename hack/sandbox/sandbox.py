@@ -93,6 +93,8 @@ class Sandbox(ControlPlane):
         self._put_gateway_behind_its_service()
         self._running.enter_context(self.gateway)
         self._running.enter_context(self.node)
+        proxied = "services/headrace-gateway:80/proxy/readyz"
+        wait_for(lambda: self.api.get(namespace=NAMESPACE, url=proxied).ok, "the gateway's Service")
 
     def _apply_chart(self) -> None:
         only = (f"--show-only=templates/{name}" for name in FROM_THE_CHART)

@@ -15,6 +15,11 @@ from pathlib import Path
 POD_ADDRESS = "192.0.2.1"  # Reserved for documentation by RFC 5737.
 
 
+class _Server(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = 128  # The API server does not wait when a Unix socket's backlog is full.
+
+
 class _Connect(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         _, target, _ = self.rfile.readline().split()
@@ -39,8 +44,7 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
 @contextmanager
 def tunnel(address: Path) -> Iterator[dict[str, object]]:
     """Serves at a Unix socket, and yields the API server's configuration for it."""
-    with socketserver.ThreadingUnixStreamServer(str(address), _Connect) as server:
-        server.daemon_threads = True
+    with _Server(str(address), _Connect) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(address)}}}
         try:

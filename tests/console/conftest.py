@@ -3,7 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.console import Console, Tab
+from hack.console import Console
+from tests.support.console import Tab
 
 PATIENCE_MS = 60_000
 

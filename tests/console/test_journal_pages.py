@@ -4,7 +4,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.console import Console, Tab
+from hack.console import Console
+from tests.support.console import Tab
 from tests.support.namespace import Namespace
 
 MARKUP = '<img src=x onerror="window.ran=1"><b id=injected>bold</b>'

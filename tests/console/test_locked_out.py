@@ -2,8 +2,9 @@ import re
 
 from playwright.sync_api import expect
 
+from hack.console import Console
 from hack.process import free_port
-from tests.support.console import Console, Tab
+from tests.support.console import Tab
 
 
 def test_a_browser_without_the_token_is_told_what_to_do(page, file_console):

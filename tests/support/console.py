@@ -1,28 +1,15 @@
-"""The console as a process, and its page as a person uses it."""
+"""The console's page, as a person uses it."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect
 
-from hack.cluster import HEADRACE, REPOSITORY
-from hack.process import Process
+from hack.cluster import REPOSITORY
+from hack.console import Console
 
 AXE = REPOSITORY / "web/node_modules/axe-core/axe.min.js"
-_ADDRESS = re.compile(r"(http://\S+)/#token=(\S+)\n")
-
-
-class Console(Process):
-    def __init__(self, folder: Path, *arguments: str | Path) -> None:
-        log = folder / "console.log"
-        command = [HEADRACE, "console", "--no-browser", "--port", "0", *arguments]
-        super().__init__(command, log, ready=lambda: bool(_ADDRESS.search(log.read_text())))
-
-    def start(self) -> None:
-        super().start()
-        self.origin, self.token = _ADDRESS.findall(self.log.read_text())[0]
 
 
 class Tab:
@@ -35,7 +22,7 @@ class Tab:
 
     def open(self, path: str) -> None:
         self.page.goto("about:blank")
-        self.page.goto(f"{self._console.origin}/ns/{self._namespace}/{path}#token={self._console.token}")
+        self.page.goto(self._console.address(f"/ns/{self._namespace}/{path}"))
 
     def role(self, role: str, name: str | None = None) -> Locator:
         return self.page.get_by_role(role, name=name, exact=True)
