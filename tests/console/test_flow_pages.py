@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from headrace.spec.documents import read_documents
@@ -183,7 +184,8 @@ def test_a_draft_is_tested_with_the_clusters_secrets_and_a_saved_flow_in_its_pod
       python: {source: "import os\\ndef run(message, context): return {'pod': 'HEADRACE_POD' in os.environ}"}
     - {name: send, http: {connection: shop, url: /orders}}
     """
-    namespace.apply(QUEUE % 1 + "---" + flow_of(steps))
+    namespace.apply(flow_of(steps))  # First, so that no pod starts without the Secret.
+    namespace.apply(QUEUE % 1)
     namespace.wait_ready("queue", "orders")
     tab.open("flows/orders")
     tab.click("Test")
@@ -217,6 +219,26 @@ def test_leave_to_run_a_draft_here_does_not_pass_to_their_version(tab, namespace
     namespace.apply(flow_of(steps % "theirs"))
     tab.click("Save")
     tab.answer("Take theirs")
+    tab.click("Test")
+    expect(tab.role("dialog")).to_contain_text("Run this flow on your computer?")
+
+
+@pytest.mark.parametrize(("before", "after"), [(["Undo"], "Redo"), ([], "Undo")])
+def test_nor_does_it_pass_between_the_versions_by_undo_or_redo(tab, namespace, before, after):
+    steps = "[{name: read, readHttp: {connection: %s}}]"
+    namespace.apply(flow_of(steps % "first"))
+    tab.open("flows/orders")
+    tab.click("Log")
+    tab.field("Text").fill("read")
+    namespace.apply(flow_of(steps % "second"))
+    tab.click("Save")
+    tab.answer("Take theirs")
+    for button in (*before, "Test"):
+        tab.click(button)
+    tab.answer("Run it here")
+    expect(tab.role("region", "Test")).to_contain_text("first" if before else "second")
+
+    tab.click(after)
     tab.click("Test")
     expect(tab.role("dialog")).to_contain_text("Run this flow on your computer?")
 

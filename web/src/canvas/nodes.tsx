@@ -11,7 +11,7 @@ import { gistOf, KindIcon } from "./kinds";
 export const OUT = "out";
 
 /** What the nodes show. It travels beside them, so that their own list changes only when they move. */
-export interface Sights {
+interface Sights {
   trigger: string;
   queue: string;
   steps: Map<string, Step>;
@@ -32,19 +32,22 @@ function Counts({ run }: { run: StepRun }) {
   );
 }
 
-function StepNode({ id }: NodeProps) {
-  const sights = use(SightsContext);
-  const step = sights?.steps.get(id);
-  if (!sights || !step) return null;
-  const run = sights.runs.get(id);
-  const faulty = sights.faulty.has(id);
+interface BoxProps {
+  step: Step;
+  run: StepRun | undefined;
+  faulty: boolean;
+  read: Sights["read"];
+}
+
+/** Apart from its node, so that a verdict or a run draws again only the steps that it is about. */
+const StepBox = memo(({ step, run, faulty, read }: BoxProps) => {
   const gist = gistOf(step);
   return (
     <div className={`node ${step.role}`} data-state={faulty ? "Faulty" : run?.state}>
       <Handle type="target" position={Position.Top} />
       <KindIcon {...step} />
       <div className="node-text">
-        <strong>{id}</strong>
+        <strong>{step.name}</strong>
         <span title={gist}>
           {labelOf(step.kind)}
           {gist && ` · ${gist}`}
@@ -58,13 +61,20 @@ function StepNode({ id }: NodeProps) {
           id={port || OUT}
           type="source"
           position={Position.Bottom}
-          className={`port-${port || OUT} ${port && !sights.read.has(joinSource(id, port)) ? "unused" : ""}`}
+          className={`port-${port || OUT} ${port && !read.has(joinSource(step.name, port)) ? "unused" : ""}`}
         >
           {port && <span>{port}</span>}
         </Handle>
       ))}
     </div>
   );
+});
+
+function StepNode({ id }: NodeProps) {
+  const sights = use(SightsContext);
+  const step = sights?.steps.get(id);
+  if (!sights || !step) return null;
+  return <StepBox step={step} run={sights.runs.get(id)} faulty={sights.faulty.has(id)} read={sights.read} />;
 }
 
 function JobNode() {

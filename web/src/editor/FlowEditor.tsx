@@ -33,7 +33,7 @@ function Editor({ subject }: { subject: Subject }) {
   const [input, setInput] = useState(NO_INPUT);
   const [starting, setStarting] = useState(false);
   const deployed = onCluster ? subject.name : undefined;
-  const test = useTest(draft, saving.source, graph.steps, deployed, input);
+  const test = useTest(draft, graph.steps, deployed, input);
   const live = useLiveRun(deployed);
   useShortcuts({ "mod+enter": test.run });
 

@@ -34,7 +34,7 @@ export function useDraft(initial: string) {
     newest.current = next;
     setHistory(next);
   };
-  const { text } = history;
+  const { text, source } = history.present;
   const reading = useMemo(() => read(text), [text]);
   const [readable, setReadable] = useState(reading);
   if (!reading.error && reading !== readable) setReadable(reading);
@@ -45,9 +45,10 @@ export function useDraft(initial: string) {
     return () => setHolds((count) => count - 1);
   }, []);
 
-  const setText = (next: string, topic?: string) => move(record(newest.current, next, topic));
+  const setText = (next: string, topic?: string) => move(record(newest.current, { text: next }, topic));
   return {
     text,
+    source,
     /** While the text is not YAML, this is its last value. */
     value: readable.value,
     syntaxError: reading.error,
@@ -55,11 +56,13 @@ export function useDraft(initial: string) {
     /** Why the text is not what the forms show, and so must be neither saved nor tested. */
     obstacle: holds > 0 ? HELD : undefined,
     hold,
-    newestText: () => newest.current.text,
+    newestText: () => newest.current.present.text,
     setText,
+    /** Goes on from a text that the user did not write. */
+    adopt: (theirs: string) => move(record(newest.current, { text: theirs, source: theirs })),
     change(change: Change, topic?: string) {
       try {
-        setText(edit(newest.current.text, change), topic);
+        setText(edit(newest.current.present.text, change), topic);
       } catch (error) {
         toast(`Make this change in the YAML view. ${(error as Error).message}`, true);
       }

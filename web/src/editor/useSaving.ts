@@ -20,7 +20,6 @@ export function useSaving(plural: Plural, subject: Subject, draft: Draft, onCrea
   // The cluster adds defaults and drops comments, so what is stored differs from the draft that was saved.
   const [stored, setStored] = useState(subject.manifest);
   const [savedText, setSavedText] = useState(subject.manifest.text);
-  const [source, setSource] = useState(subject.manifest);
   const [theirs, setTheirs] = useState<Manifest>();
   const name = subject.name ?? textOf(valueAt(draft.value, ["metadata", "name"]));
   const dirty = draft.text !== savedText;
@@ -51,8 +50,6 @@ export function useSaving(plural: Plural, subject: Subject, draft: Draft, onCrea
   return {
     name,
     dirty,
-    /** The version that the draft began as: the one that was opened, or theirs once it is taken. */
-    source,
     manager: stored.manager,
     save: canSave ? () => saving.mutate(stored) : undefined,
     conflict: theirs && {
@@ -60,9 +57,8 @@ export function useSaving(plural: Plural, subject: Subject, draft: Draft, onCrea
       onClose: () => setTheirs(undefined),
       onOverwrite: () => saving.mutate(theirs),
       onTakeTheirs() {
-        draft.setText(theirs.text);
+        draft.adopt(theirs.text);
         setStored(theirs);
-        setSource(theirs);
         setSavedText(theirs.text);
         setTheirs(undefined);
       },

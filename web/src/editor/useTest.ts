@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "react";
 import { useGateway } from "../api/gateway";
 import { request, url } from "../api/http";
 import { useNamespace, useOnCluster } from "../api/resources";
-import type { Manifest, RunRecord } from "../api/types";
+import type { RunRecord } from "../api/types";
 import type { Step } from "../manifest/graph";
 import { confirm } from "../ui/confirm";
 import { toast } from "../ui/toasts";
@@ -21,22 +21,16 @@ const LOCAL_KINDS = ["python", "readHttp", "readFile", "writeFile", "readSql", "
 
 /**
  * Runs the draft in the console's own process or, if asked to, the `deployed` flow in one of its pods.
- * Leave to run it here holds for the user's own edits of its `source`, and for no other source.
+ * Leave to run it here holds for the user's own edits of the draft's `source`, and for no other source.
  */
-export function useTest(
-  draft: Draft,
-  source: Manifest,
-  steps: Step[],
-  deployed: string | undefined,
-  input: Input,
-) {
+export function useTest(draft: Draft, steps: Step[], deployed: string | undefined, input: Input) {
   const gateway = useGateway();
   const tests = url`/namespaces/${useNamespace()}/tests`;
   const [open, setOpen] = useState(false);
   const [dryRun, setDryRun] = useState(true);
   const [inPod, setInPod] = useState(false);
   const onCluster = useOnCluster();
-  const trusted = useRef<Manifest>(null);
+  const trusted = useRef<string>(null);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
 
@@ -58,9 +52,9 @@ export function useTest(
     if (draft.obstacle && !inPod) return toast(draft.obstacle, true);
     setOpen(true);
     const actsHere = !inPod && (!dryRun || steps.some(({ kind }) => LOCAL_KINDS.includes(kind)));
-    if (onCluster && actsHere && trusted.current !== source) {
+    if (onCluster && actsHere && trusted.current !== draft.source) {
       if (!(await confirm(RUN_HERE))) return;
-      trusted.current = source;
+      trusted.current = draft.source;
     }
     stop();
     running.current = new AbortController();

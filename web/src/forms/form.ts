@@ -6,7 +6,7 @@ import { type Change, put } from "../manifest/yaml";
 import type { Schema } from "./schema";
 
 /** The manifest that the fields beneath show and edit. */
-export interface Form {
+interface Form {
   value: unknown;
   problems: Problem[];
   change: (change: Change, topic?: string) => void;

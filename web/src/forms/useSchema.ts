@@ -1,12 +1,15 @@
 import { useMemo } from "react";
 import { useModels } from "../api/resources";
-import type { Plural } from "../api/types";
+import type { Models, Plural } from "../api/types";
 import { type Roles, STEPS } from "../manifest/graph";
 import { inline, schemaAt } from "./schema";
 
+const inlined: Partial<Models> = {}; // The models hold for as long as the page does.
+
 export function useSchema(plural: Plural) {
-  const schema = useModels()[plural];
-  return useMemo(() => inline(schema), [schema]);
+  const models = useModels();
+  inlined[plural] ??= inline(models[plural]);
+  return inlined[plural];
 }
 
 /** Every kind of step that the models know, with its role. */

@@ -1,4 +1,4 @@
-import { useEffect } from "react";
+import { useLayoutEffect } from "react";
 import type { AroundNavHandler } from "wouter";
 import { confirm } from "../ui/confirm";
 
@@ -9,7 +9,7 @@ let unsaved: URL | null = null;
 
 /** While `dirty`, following a link, going back or closing the tab asks first. */
 export function useUnsavedWarning(dirty: boolean) {
-  useEffect(() => {
+  useLayoutEffect(() => {
     unsaved = dirty ? new URL(location.href) : null;
     return () => {
       unsaved = null;

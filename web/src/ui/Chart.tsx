@@ -1,6 +1,6 @@
 import { digits } from "./format";
 
-export interface Series {
+interface Series {
   name: string;
   tone: string;
   points: { at: number; value: number }[];
