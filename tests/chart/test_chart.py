@@ -9,6 +9,7 @@ from hack.cluster import CHART, REPOSITORY
 from hack.process import wait_for
 from hack.tools import tool
 from tests.support.namespace import Namespace
+from tests.support.resources import together
 
 EVERYTHING = (
     "nats.replicas=3",
@@ -84,6 +85,14 @@ def test_the_gateways_address(values, url):
     assert operator_setting(render(*values), "HEADRACE_GATEWAY_URL") == url
 
 
+def test_a_tag_of_digits_keeps_them():
+    command = [tool("helm"), "template", CHART, "--values", "-"]
+
+    assert '"headrace:20270131"' in subprocess.check_output(
+        command, input="image: {tag: 20270131}", text=True
+    )
+
+
 def test_nats_syncs_every_write_and_leaves_room_on_its_volume():
     config = render("nats.storage=20Gi")["ConfigMap", "headrace-nats"]["data"]["nats.conf"]
 
@@ -102,11 +111,7 @@ def test_an_external_nats_takes_the_place_of_ours():
 def test_kubernetes_takes_it_under_pod_security_restricted(control_plane, values):
     namespace = Namespace.create(control_plane)
     namespace.kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/warn=restricted")
-    items = {
-        "apiVersion": "v1",
-        "kind": "List",
-        "items": [*render(*values, namespace=namespace.name).values()],
-    }
+    items = together(*render(*values, namespace=namespace.name).values())
 
     namespace.kubectl("apply", "--dry-run=server", "--warnings-as-errors", "-f-", input=json.dumps(items))
 
@@ -145,7 +150,7 @@ def test_the_standard_roles_cover_queues_and_flows(sandbox, namespace):
         namespace.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={user}")
 
     wait_for(lambda: can(sandbox, "editor", here, "create", "flows"), "the roles to aggregate")
-    assert can(sandbox, "viewer", here, "list", "queues")
+    wait_for(lambda: can(sandbox, "viewer", here, "list", "queues"), "the viewer's role too")
     assert can(sandbox, "viewer", here, "get", "secret/headrace-view")
     assert not can(sandbox, "viewer", here, "get", "secret/headrace-access")
     assert not can(sandbox, "viewer", here, "patch", "queues")

@@ -1,4 +1,4 @@
-"""Queues and Flows for the operator's tests: as manifests, and as the operator sees them."""
+"""Queues and Flows for tests: as manifests, and as the operator sees them."""
 
 import itertools
 from typing import Any
@@ -12,13 +12,17 @@ NO_PODS = {"autoscale": {"minPods": 0}, "paused": True}
 _versions = itertools.count(1)
 
 
+def resource(kind: str, name: str, **spec: Any) -> Body:
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
 def queue(name: str = "orders", **spec: Any) -> Body:
-    return {"apiVersion": API_VERSION, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+    return resource("Queue", name, **spec)
 
 
 def flow(name: str = "import", **spec: Any) -> Body:
     defaults = {"queue": "orders", "trigger": {"manual": {}}, "steps": [log_step("hello")]}
-    return {"apiVersion": API_VERSION, "kind": "Flow", "metadata": {"name": name}, "spec": defaults | spec}
+    return resource("Flow", name, **defaults | spec)
 
 
 def log_step(text: str) -> Body:

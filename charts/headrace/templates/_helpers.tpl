@@ -23,8 +23,9 @@ labels:
   {{- include "headrace.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* Through JSON, or a tag of digits in a values file would be printed as 2.0270131e+07. */}}
 {{- define "headrace.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"" }}
 {{- end }}
 
 {{- define "headrace.gatewayUrl" -}}

@@ -29,4 +29,4 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [headrace-access, headrace-view]
-    verbs: [get, patch]
+    verbs: [get]
