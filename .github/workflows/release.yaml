@@ -6,7 +6,11 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yaml
+
   release:
+    needs: test
     runs-on: ubuntu-24.04
     permissions: {contents: write, packages: write}
     steps:
