@@ -31,10 +31,13 @@ def namespace(sandbox: Sandbox) -> Iterator[Namespace]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Keeps the tests of one cluster in one xdist worker, so that it is started once."""
+    """Keeps the tests of one cluster in one xdist worker, so that it is started once.
+
+    A module with a cluster of its own overrides the fixture and names its own group.
+    """
     for item in items:
         used = [name for name in CLUSTER_FIXTURES if name in getattr(item, "fixturenames", ())]
-        if used:
+        if used and not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(used[0]))
 
 

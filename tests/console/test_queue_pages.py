@@ -2,6 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.resources import queue, together
+
 ORDERS = """
 apiVersion: headrace.dev/v1alpha1
 kind: Queue
@@ -26,11 +28,6 @@ spec:
   trigger: {manual: {}}
   steps: [{name: say, log: {text: hello}}]
 """
-
-
-def idle_queue(name, group):
-    spec = {"group": group, "workers": 0}
-    return {"apiVersion": "headrace.dev/v1alpha1", "kind": "Queue", "metadata": {"name": name}, "spec": spec}
 
 
 def add_message(tab, message, **options):
@@ -81,8 +78,8 @@ def test_a_queue_is_created_edited_paused_and_deleted(tab, namespace):
 def test_the_list_is_live_and_its_filters_are_in_the_address(tab, namespace):
     tab.open("queues")
     tab.sees("No queues here yet")
-    items = [idle_queue("orders", "sales"), idle_queue("offers", "sales"), idle_queue("mail", "office")]
-    namespace.apply({"apiVersion": "v1", "kind": "List", "items": items})
+    groups = {"orders": "sales", "offers": "sales", "mail": "office"}
+    namespace.apply(together(*(queue(name, group=group, workers=0) for name, group in groups.items())))
     expect(tab.rows("Queues")).to_have_count(3)
 
     tab.field("Filter by group").select_option("sales")

@@ -3,7 +3,8 @@ import time
 import pytest
 
 from hack.process import wait_for
-from tests.support.install import deploy, numbers, post_to, resource, run_program
+from tests.support.install import deploy, numbers, post_to, run_program
+from tests.support.resources import resource
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 

@@ -1,8 +1,9 @@
 import time
 
 from hack.process import wait_for
-from tests.support.install import deploy, numbers, post_to, publish_numbers, resource
+from tests.support.install import deploy, numbers, post_to, publish_numbers
 from tests.support.namespace import is_ready
+from tests.support.resources import resource
 
 
 def ready_pods(namespace):

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from hack.cluster import Cluster
-from tests.support.install import deploy, publish_numbers, resource
+from tests.support.install import deploy, publish_numbers
+from tests.support.resources import resource
 
 NOTE = [{"name": "note", "log": {"text": "got {{message.number}}"}}]
 

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from hack.process import wait_for
 from tests.support.databases import fresh_database
 from tests.support.examples import EXAMPLES, deployed, direct
 
@@ -54,5 +55,6 @@ def test_deployed_it_keeps_its_cursor_until_that_is_reset(databases, namespace):
     assert (stored_so_far(), reporting.rows(COPIED)) == (3, FIRST)
     shop.run(*CHANGES)
     assert (stored_so_far(), reporting.rows(COPIED)) == (5, LATER)
-    namespace.headrace("state", "sync-orders", "--reset", "orders")
+    reset = ("state", "sync-orders", "--reset", "orders")  # Refused while a run still shows as under way.
+    wait_for(lambda: namespace.headrace(*reset, check=False).returncode == 0, "the reset")
     assert stored_so_far() == 9

@@ -3,16 +3,16 @@ import hmac
 import json
 import time
 from collections import Counter
-from pathlib import Path
 
 import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from tests.support.examples import EXAMPLES
 from tests.support.waiting import eventually
 
-EXAMPLE = Path(__file__).parents[2] / "examples/shop-webhooks"
+EXAMPLE = EXAMPLES / "shop-webhooks"
 
 
 class Erp:

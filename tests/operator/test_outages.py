@@ -27,18 +27,11 @@ LARGE = "x" * 500_000
 
 
 @pytest.fixture(scope="module")
-def own_sandbox() -> Iterator[Sandbox]:
-    sandbox = Sandbox()
-    limit_disk(sandbox, DISK)
-    with sandbox:
-        yield sandbox
-
-
-@pytest.fixture
-def shop(own_sandbox: Sandbox) -> Iterator[Namespace]:
-    created = Namespace.create(own_sandbox)
-    yield created
-    created.delete()
+def sandbox() -> Iterator[Sandbox]:
+    own = Sandbox()
+    limit_disk(own, DISK)
+    with own:
+        yield own
 
 
 def limit_disk(sandbox: Sandbox, size: int) -> None:
@@ -90,10 +83,10 @@ def wait_until_gone(namespace: Namespace) -> None:
     wait_for(lambda: namespace.cluster.api.get(url=url).status_code == 404, "the namespace to go")
 
 
-def test_senders_cannot_fill_the_disk_so_the_queue_drains_and_nothing_is_lost(shop):
-    shop.apply(together(queue(paused=True), flow(trigger={"consume": {}})))
-    shop.wait_ready("queue", "orders")
-    send = partial(publish, shop, access=shop.secret("headrace-access"))
+def test_senders_cannot_fill_the_disk_so_the_queue_drains_and_nothing_is_lost(namespace):
+    namespace.apply(together(queue(paused=True), flow(trigger={"consume": {}})))
+    namespace.wait_ready("queue", "orders")
+    send = partial(publish, namespace, access=namespace.secret("headrace-access"))
     with ThreadPoolExecutor(8) as senders:  # Twice what fits, sooner than the operator looks again.
         answers = list(senders.map(send, [LARGE] * (2 * DISK // len(LARGE))))
     assert {answer.status_code for answer in answers} == {200, 507}
@@ -101,97 +94,98 @@ def test_senders_cannot_fill_the_disk_so_the_queue_drains_and_nothing_is_lost(sh
     stored = sum(answer.ok for answer in answers)
     assert stored * len(LARGE) > 0.7 * DISK
 
-    shop.apply(queue(paused=False))
-    shop.wait("flow", "import", completed(stored))
+    namespace.apply(queue(paused=False))
+    namespace.wait("flow", "import", completed(stored))
     wait_for(lambda: send(LARGE).ok, "room")
 
 
-def test_a_disk_that_nats_itself_finds_full_loses_nothing(shop, own_sandbox):
-    shop.apply(together(queue(**NO_PODS), flow(trigger={"consume": {}})))
-    shop.wait_ready("queue", "orders")
-    assert all(publish(shop, LARGE).ok for _ in range(4))
+def test_a_disk_that_nats_itself_finds_full_loses_nothing(namespace, sandbox):
+    namespace.apply(together(queue(**NO_PODS), flow(trigger={"consume": {}})))
+    namespace.wait_ready("queue", "orders")
+    assert all(publish(namespace, LARGE).ok for _ in range(4))
 
-    own_sandbox.nats.kill()
-    limit_disk(own_sandbox, 3 * len(LARGE))
-    own_sandbox.nats.start()
+    sandbox.nats.kill()
+    limit_disk(sandbox, 3 * len(LARGE))
+    sandbox.nats.start()
     try:
-        wait_for(lambda: publish(shop, LARGE).status_code == 507, "the gateway to say why it refuses")
+        wait_for(lambda: publish(namespace, LARGE).status_code == 507, "the gateway to say why it refuses")
     finally:
-        own_sandbox.nats.kill()
-        limit_disk(own_sandbox, DISK)
-        own_sandbox.nats.start()
-    shop.apply(queue(paused=False))
-    shop.wait("flow", "import", completed(4))
+        sandbox.nats.kill()
+        limit_disk(sandbox, DISK)
+        sandbox.nats.start()
+    namespace.apply(queue(paused=False))
+    namespace.wait("flow", "import", completed(4))
 
 
-def test_a_namespace_at_its_quota_refuses_new_jobs_and_still_drains(shop, own_sandbox):
-    restart(own_sandbox.operator, namespace_quota="1Mi")
-    shop.apply(together(queue(paused=True), flow(trigger={"consume": {}})))
-    shop.wait_ready("queue", "orders")
-    wait_for(lambda: not publish(shop, LARGE).ok, "the quota to be reached")
-    refused = publish(shop, 1)
-    assert (refused.status_code, "quota" in refused.text) == (507, True)
-    shop.wait("queue", "orders", has_reason("Full"))
+def test_a_namespace_at_its_quota_refuses_new_jobs_and_still_drains(namespace, sandbox):
+    restart(sandbox.operator, namespace_quota="1Mi")
+    namespace.apply(together(queue(paused=True), flow(trigger={"consume": {}})))
+    namespace.wait_ready("queue", "orders")
+    for _ in range(3):  # No more, or the disk could be full before the operator looks.
+        wait_for(lambda: publish(namespace, LARGE).ok, "the gateway to take jobs")
+    namespace.wait("queue", "orders", has_reason("Full"))
+    wait_for(lambda: publish(namespace, 1).status_code == 507, "the gateway to learn of it")
+    assert "quota" in publish(namespace, 1).text
 
-    shop.apply(queue(paused=False))
-    shop.wait("queue", "orders", waiting(0))
-    wait_for(lambda: publish(shop, 1).ok, "room")
+    namespace.apply(queue(paused=False))
+    namespace.wait("queue", "orders", waiting(0))
+    wait_for(lambda: publish(namespace, 1).ok, "room")
 
 
-def test_a_namespace_made_again_starts_empty_until_an_administrator_chooses(shop, own_sandbox):
-    shop.apply(queue(**NO_PODS))
-    shop.wait_ready("queue", "orders")
-    old_access = shop.secret("headrace-access")
-    assert publish(shop, "old").ok
-    assert "left anything" in tenants(own_sandbox, "drop", shop.name, "--yes").stderr
-    own_sandbox.kubectl("delete", "namespace", shop.name)
+def test_a_namespace_made_again_starts_empty_until_an_administrator_chooses(namespace, sandbox):
+    namespace.apply(queue(**NO_PODS))
+    namespace.wait_ready("queue", "orders")
+    old_access = namespace.secret("headrace-access")
+    assert publish(namespace, "old").ok
+    assert "left anything" in tenants(sandbox, "drop", namespace.name, "--yes").stderr
+    sandbox.kubectl("delete", "namespace", namespace.name)
 
-    Namespace.create(own_sandbox, shop.name).apply(queue(**NO_PODS))
-    assert shop.wait_ready("queue", "orders")["status"]["jobs"]["waiting"] == 0
-    assert publish(shop, "late", old_access).status_code == 401
+    Namespace.create(sandbox, namespace.name).apply(queue(**NO_PODS))
+    assert namespace.wait_ready("queue", "orders")["status"]["jobs"]["waiting"] == 0
+    assert publish(namespace, "late", old_access).status_code == 401
 
-    assert tenants(own_sandbox, "adopt", shop.name).returncode == 0
-    shop.wait("queue", "orders", waiting(1))
-    shop.apply(together(queue(paused=False), flow(trigger={"consume": {}})))
-    shop.wait("flow", "import", completed(1))
-    assert publish(shop, "late", old_access).status_code == 401
+    assert tenants(sandbox, "adopt", namespace.name).returncode == 0
+    namespace.wait("queue", "orders", waiting(1))
+    namespace.apply(together(queue(paused=False), flow(trigger={"consume": {}})))
+    namespace.wait("flow", "import", completed(1))
+    assert publish(namespace, "late", old_access).status_code == 401
 
-    assert tenants(own_sandbox, "drop", shop.name, "--yes").returncode == 0
-    (row,) = [line for line in tenants(own_sandbox, "list").stdout.splitlines() if shop.name in line]
+    assert tenants(sandbox, "drop", namespace.name, "--yes").returncode == 0
+    (row,) = [line for line in tenants(sandbox, "list").stdout.splitlines() if namespace.name in line]
     assert row.endswith("in use")
 
 
-def test_a_standby_takes_over_from_a_killed_operator_and_no_tick_is_doubled(shop, own_sandbox):
+def test_a_standby_takes_over_from_a_killed_operator_and_no_tick_is_doubled(namespace, sandbox):
     ticking = flow(trigger={"every": {"interval": "1s", "overlap": "Queue"}})
-    shop.apply(together(queue(**NO_PODS), queue("doomed", **NO_PODS), ticking))
-    shop.wait("queue", "orders", lambda it: it["status"]["jobs"]["waiting"])
-    generation = shop.get("deployment", "headrace-orders")["metadata"]["generation"]
+    namespace.apply(together(queue(**NO_PODS), queue("doomed", **NO_PODS), ticking))
+    namespace.wait("queue", "orders", lambda it: it["status"]["jobs"]["waiting"])
+    generation = namespace.get("deployment", "headrace-orders")["metadata"]["generation"]
 
-    with own_sandbox.new_operator("standby") as standby:
-        own_sandbox.operator.kill()
-        assert publish(shop, "while no operator leads").ok
-        shop.kubectl("delete", "queue", "doomed")
-        shop.apply(queue("later", **NO_PODS))
-        own_sandbox.kubectl("delete", "lease/headrace-operator", "-n", "headrace")  # rather than let it lapse
-        shop.wait_ready("queue", "later")
-        own_sandbox.operator.start()
+    with sandbox.new_operator("standby") as standby:
+        sandbox.operator.kill()
+        assert publish(namespace, "while no operator leads").ok
+        namespace.kubectl("delete", "queue", "doomed")
+        namespace.apply(queue("later", **NO_PODS))
+        sandbox.kubectl("delete", "lease/headrace-operator", "-n", "headrace")  # rather than let it lapse
+        namespace.wait_ready("queue", "later")
+        sandbox.operator.start()
         standby.stop()
         assert standby.exit_code == 0
 
-    shop.apply(queue("last", **NO_PODS))
-    shop.wait_ready("queue", "last")
-    shop.wait("queue", "orders", lambda it: it["status"]["jobs"]["waiting"] > 3)
-    ids = [job["id"] for job in json.loads(shop.headrace("jobs", "orders", "-o", "json").stdout)]
+    namespace.apply(queue("last", **NO_PODS))
+    namespace.wait_ready("queue", "last")
+    namespace.wait("queue", "orders", lambda it: it["status"]["jobs"]["waiting"] > 3)
+    ids = [job["id"] for job in json.loads(namespace.headrace("jobs", "orders", "-o", "json").stdout)]
     assert len(ids) == len(set(ids)) > 3
-    assert "doomed" in shop.headrace("publish", "doomed", "1", check=False).stderr
-    assert shop.get("deployment", "headrace-orders")["metadata"]["generation"] == generation
+    assert "doomed" in namespace.headrace("publish", "doomed", "1", check=False).stderr
+    assert namespace.get("deployment", "headrace-orders")["metadata"]["generation"] == generation
 
 
-def test_with_nats_down_a_namespace_goes_unless_a_delete_policy_says_why_it_waits(own_sandbox):
-    keeping = twenty_queues(own_sandbox, "KeepUnfinished")
-    mixed = twenty_queues(own_sandbox, "KeepUnfinished", "Delete")
+def test_with_nats_down_a_namespace_goes_unless_a_delete_policy_says_why_it_waits(sandbox):
+    keeping = twenty_queues(sandbox, "KeepUnfinished")
+    mixed = twenty_queues(sandbox, "KeepUnfinished", "Delete")
 
-    own_sandbox.nats.kill()
+    sandbox.nats.kill()
     try:
         keeping.delete()
         mixed.delete()
@@ -203,17 +197,17 @@ def test_with_nats_down_a_namespace_goes_unless_a_delete_policy_says_why_it_wait
         wait_for(lambda: len(mixed.all("queue")) == 9, "all to go but those that delete their jobs")
         wait_until_gone(keeping)
     finally:
-        own_sandbox.nats.start()
+        sandbox.nats.start()
     wait_until_gone(mixed)
 
 
-def test_a_namespace_goes_with_the_operator_or_without_unless_a_delete_policy_has_warned(own_sandbox):
-    normal = twenty_queues(own_sandbox, "KeepUnfinished", "Delete")
+def test_a_namespace_goes_with_the_operator_or_without_unless_a_delete_policy_has_warned(sandbox):
+    normal = twenty_queues(sandbox, "KeepUnfinished", "Delete")
     normal.delete()
-    orphaned = twenty_queues(own_sandbox, *["KeepUnfinished"] * 19, "Delete")
+    orphaned = twenty_queues(sandbox, *["KeepUnfinished"] * 19, "Delete")
     wait_for(lambda: not normal.all("queue"), "the operator to release its queues")
 
-    own_sandbox.operator.stop()
+    sandbox.operator.stop()
     try:
         orphaned.delete()
         wait_for(lambda: len(orphaned.all("queue")) == 1, "all to go but the one that deletes its jobs")
@@ -222,39 +216,39 @@ def test_a_namespace_goes_with_the_operator_or_without_unless_a_delete_policy_ha
         wait_until_gone(normal)
         wait_until_gone(orphaned)
     finally:
-        own_sandbox.operator.start()
+        sandbox.operator.start()
 
 
-def test_after_nats_has_lost_its_volume_queues_are_made_again(shop, own_sandbox):
-    shop.apply(queue(**NO_PODS))
-    shop.wait_ready("queue", "orders")
-    assert publish(shop, 1).ok
-    shop.wait("queue", "orders", waiting(1))
+def test_after_nats_has_lost_its_volume_queues_are_made_again(namespace, sandbox):
+    namespace.apply(queue(**NO_PODS))
+    namespace.wait_ready("queue", "orders")
+    assert publish(namespace, 1).ok
+    namespace.wait("queue", "orders", waiting(1))
 
-    own_sandbox.nats.kill()
+    sandbox.nats.kill()
     for folder in ("nats-0", "nats-0-accounts"):
-        shutil.rmtree(own_sandbox.folder / folder)
-    own_sandbox.nats.start()
+        shutil.rmtree(sandbox.folder / folder)
+    sandbox.nats.start()
 
-    shop.wait("queue", "orders", waiting(0))
-    wait_for(lambda: publish(shop, 2).ok, "the gateway to take jobs")
-    shop.wait("queue", "orders", waiting(1))
+    namespace.wait("queue", "orders", waiting(0))
+    wait_for(lambda: publish(namespace, 2).ok, "the gateway to take jobs")
+    namespace.wait("queue", "orders", waiting(1))
 
 
-def test_in_an_external_nats_a_namespace_made_again_waits_for_the_choice(shop, own_sandbox, tmp_path):
+def test_in_an_external_nats_a_namespace_made_again_waits_for_the_choice(namespace, sandbox, tmp_path):
     """Last, since it leaves the sandbox changed. One existing account plays the login that was given."""
-    login = service_user(Keys((own_sandbox.folder / "seed").read_text()), CONTROL)
+    login = service_user(Keys((sandbox.folder / "seed").read_text()), CONTROL)
     for name, text in zip(("jwt", "seed"), login, strict=True):
         (tmp_path / name).write_text(text)
-    for process in (own_sandbox.operator, own_sandbox.gateway):
+    for process in (sandbox.operator, sandbox.gateway):
         restart(process, external_login_dir=str(tmp_path))
-    shop.apply(queue(**NO_PODS))
-    shop.wait_ready("queue", "orders")
-    assert publish(shop, "old").ok
-    own_sandbox.kubectl("delete", "namespace", shop.name)
+    namespace.apply(queue(**NO_PODS))
+    namespace.wait_ready("queue", "orders")
+    assert publish(namespace, "old").ok
+    sandbox.kubectl("delete", "namespace", namespace.name)
 
-    Namespace.create(own_sandbox, shop.name).apply(together(queue(), flow(trigger={"consume": {}})))
-    shop.wait("queue", "orders", has_reason("FormerNamespace", "Stalled"))
-    assert not shop.all("secret")
-    assert tenants(own_sandbox, "adopt", shop.name).returncode == 0
-    shop.wait("flow", "import", completed(1))
+    Namespace.create(sandbox, namespace.name).apply(together(queue(), flow(trigger={"consume": {}})))
+    namespace.wait("queue", "orders", has_reason("FormerNamespace", "Stalled"))
+    assert not namespace.all("secret")
+    assert tenants(sandbox, "adopt", namespace.name).returncode == 0
+    namespace.wait("flow", "import", completed(1))

@@ -153,7 +153,7 @@ def test_autoscaling_goes_from_zero_and_back_but_spares_a_running_job(namespace,
 
     (tmp_path / "long").touch()
     assert until(running=0, replicas=0)["metadata"]["generation"] == 1
-    assert namespace.get("flow", "import")["status"]["runs"] == {"completed": 2, "failed": 0}
+    namespace.wait("flow", "import", lambda it: it["status"]["runs"] == {"completed": 2, "failed": 0})
     assert "PodsStarting" not in events(namespace, "orders")
 
 

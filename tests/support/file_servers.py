@@ -7,7 +7,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -90,7 +90,8 @@ def _s3_server() -> Iterator[S3Server]:
     ports = {listener: free_port() for listener in listeners}
     server = S3Server(f"http://127.0.0.1:{ports['s3.port']}")
     keys = {"accessKey": server.key_id, "secretKey": server.secret_key}
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as last:
+        last.callback(_remove_sockets, ports.values())
         identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
         Path(scratch, "s3.json").write_text(json.dumps({"identities": [identity]}))
         flags = ports | {
@@ -108,10 +109,15 @@ def _s3_server() -> Iterator[S3Server]:
             "s3.localSocket": f"{scratch}/s3.sock",
             "s3.port.iceberg": 0,
         }
-        command = [conda_prefix("seaweedfs") / "bin/weed", "server", *(f"-{k}={v}" for k, v in flags.items())]
+        weed = [conda_prefix("seaweedfs") / "bin/weed", "-logtostderr"]  # and not to files in /tmp
+        command = [*weed, "server", *(f"-{flag}={value}" for flag, value in flags.items())]
         with Process(command, Path(scratch, "seaweedfs.log"), ready=lambda: _accepts_writes(server)):
             yield server
-    for port in ports.values():  # No flag moves these into the scratch folder.
+
+
+def _remove_sockets(ports: Iterable[int]) -> None:
+    """No flag moves these into the scratch folder."""
+    for port in ports:
         for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
             leftover.unlink()
 

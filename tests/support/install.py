@@ -9,6 +9,7 @@ import pytest
 from hack.cluster import CHART, REPOSITORY, Cluster, Finished
 from hack.process import wait_for
 from tests.support.namespace import Namespace, Resource, is_ready
+from tests.support.resources import resource
 
 IMAGE = os.environ.get("HEADRACE_E2E_IMAGE", "headrace:dev")
 PROGRAMS = REPOSITORY / "tests/e2e/programs"
@@ -114,10 +115,6 @@ def deploy(namespace: Namespace, steps: list[Resource], name: str = "work", **qu
     namespace.apply(resource("Flow", name, queue=name, trigger={"consume": {}}, steps=steps))
     namespace.wait_ready("queue", name)
     namespace.wait_ready("flow", name)
-
-
-def resource(kind: str, name: str, **spec: object) -> Resource:
-    return {"apiVersion": "headrace.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
 def post_to(url: str, **fields: object) -> list[Resource]:
