@@ -81,6 +81,23 @@ async def test_a_token_is_taken_from_the_kubeconfig_a_file_or_a_plugin(shop, con
     assert review["status"]["userInfo"]["username"] == f"system:serviceaccount:{shop.name}:robot"
 
 
+async def test_a_kubeconfig_that_acts_as_another_user_has_only_that_users_rights(shop, config, save):
+    other = {"as": "robot", "as-groups": ["a", "b"], "as-user-extra": {"example.com/team": ["x", "y"]}}
+    config["users"][0]["user"] |= other
+
+    async with open_cluster(save(config)) as cluster:
+        review = await cluster.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={})
+        with pytest.raises(ApiError, match="may read neither Secret"):
+            await cluster.gateway(shop.name)
+
+    user = review["status"]["userInfo"]
+    assert (user["username"], user["groups"][:2], user["extra"]) == (
+        "robot",
+        ["a", "b"],
+        other["as-user-extra"],
+    )
+
+
 async def test_several_files_are_merged_and_the_first_current_context_counts(shop, config, save, monkeypatch):
     first = {"current-context": config["current-context"], "users": config.pop("users")}
     files = save(first, "first"), save(config | {"current-context": "other"})

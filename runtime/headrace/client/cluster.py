@@ -44,10 +44,23 @@ def _proxy_of_environment(url: str) -> str | None:
     return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
 
 
+def _user(files: KubeConfigMerger, name: str | None) -> Json:
+    users = (each for file in files.config_files.values() for each in file.get("users") or ())
+    return next((each.get("user") for each in users if each["name"] == name), None) or {}
+
+
+def _impersonation(user: Json) -> list[tuple[str, str]]:
+    """The headers for a kubeconfig's `as`, which the library passes over."""
+    extras = (user.get("as-user-extra") or {}).items()
+    named = [("User", [user.get("as")]), ("Uid", [user.get("as-uid")]), ("Group", user.get("as-groups"))]
+    named += [(f"Extra-{quote(key, safe='')}", values) for key, values in extras]
+    return [(f"Impersonate-{name}", value) for name, values in named for value in values or () if value]
+
+
 class Cluster:
     """The Kubernetes API with the user's own rights. Resources are plain JSON; failures raise ApiError."""
 
-    def __init__(self, loader: KubeConfigLoader, settings: Configuration) -> None:
+    def __init__(self, loader: KubeConfigLoader, settings: Configuration, user: Json) -> None:
         self.context: str = loader.current_context["name"]
         self.namespace: str = loader.current_context["context"].get("namespace") or "default"
         self.server: str = settings.host
@@ -57,6 +70,7 @@ class Cluster:
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=RESTClientObject(settings).ssl_context),
             timeout=TIMEOUT,
+            headers=_impersonation(user),
             proxy=settings.proxy or _proxy_of_environment(self.server),
             middlewares=[self._authenticate],
         )
@@ -170,7 +184,7 @@ async def open_cluster(kubeconfig: str | None = None, context: str | None = None
         loader = KubeConfigLoader(files.config, context, config_base_path=None)
         settings = Configuration()
         await loader.load_and_set(settings)
-        cluster = Cluster(loader, settings)
+        cluster = Cluster(loader, settings, _user(files, loader.current_context["context"].get("user")))
     except Exception as error:  # the library lets whatever a malformed file causes escape
         raise ApiError(UNREACHABLE, "BadKubeconfig", f"cannot use the kubeconfig {paths}: {error}") from error
     try:
