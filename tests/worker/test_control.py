@@ -93,6 +93,9 @@ async def test_cancel_takes_a_job_in_any_state(rig, receiver):
         await rig.publish("delayed", id="delayed", delay=3600)
         await rig.pods(2)
         await rig.counts(dead=1, running=1, waiting=2, delayed=1)
+        alone, flows = await rig.store.survey_queue("q")
+        assert (alone.dead, alone.running, alone.waiting, alone.delayed) == (1, 1, 2, 1)
+        assert flows["f"].running.job == "running"
         for state in ("waiting", "delayed", "dead", "running"):
             assert await rig.store.queue("q").cancel(state) == state
         await rig.counts()

@@ -33,6 +33,11 @@ class Notices:
         pages = self._storage.notices.scan(subject, seq + 1)
         return [Numbered(each.seq, decode(each.body, RaisedNotice)) async for page in pages for each in page]
 
+    async def newest(self, limit: int, flow: str | None) -> list[RaisedNotice]:
+        """Newest first."""
+        seq = 0 if flow else await self._storage.notices.end() - limit
+        return [each.notice for each in reversed((await self.after(seq, flow))[-limit:])]
+
     async def admit(self, flow: str, phase: str, channel: str) -> int:
         """0 if one like it went out lately; otherwise how many the one that may now go stands for."""
         table, key = self._storage.table, f"quiet.{token(flow)}.{digest(phase + channel)}"

@@ -19,7 +19,7 @@ from headrace.broker.notices import Notices
 from headrace.broker.spans import Spans
 from headrace.broker.storage import NamespaceStorage
 from headrace.broker.stream import Stream, extents
-from headrace.broker.survey import Survey, first_in_lane, survey
+from headrace.broker.survey import FlowFacts, QueueFacts, Survey, first_in_lane, survey, survey_queue
 from headrace.broker.table import Values
 from headrace.language import json
 from headrace.spec import QueueSpec
@@ -72,6 +72,10 @@ class Store:
 
     async def survey(self) -> Survey:
         return await survey(self.storage, self.catalog)
+
+    async def survey_queue(self, name: str) -> tuple[QueueFacts, dict[str, FlowFacts]]:
+        self.catalog.queue_spec(name)
+        return await survey_queue(self.storage.queue(name), self.catalog)
 
     async def on_wake(self, callback: Callable[[str], None]) -> None:
         """Calls back with a queue's name when it may have new work. A hint: it can be missed."""

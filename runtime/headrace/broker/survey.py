@@ -102,6 +102,18 @@ async def survey_reachable(namespace: NamespaceStorage, catalog: Catalog) -> Sur
     return Survey(queues, flows, size, unreachable)
 
 
+async def survey_queue(storage: QueueStorage, catalog: Catalog) -> tuple[QueueFacts, dict[str, FlowFacts]]:
+    """Of one queue, and of its flows' runs on it."""
+    live = await storage.table.glance(f"{storage.names.live}.>")
+    line, timers, dead = await asyncio.gather(
+        storage.line.extent(), storage.timers.extent(), storage.dead.count(f"{storage.names.dead}.>")
+    )
+    look = _Look(storage, catalog, line, timers, live)
+    flows = {flow.name: FlowFacts() for flow in catalog.flows_on(storage.name)}
+    look.add_totals(flows)
+    return await look.facts(flows, dead), flows
+
+
 async def first_in_lane(storage: QueueStorage, lane: str, passed_over: Spans) -> Stored | None:
     """The first job of a lane (`*`: of any) that is not in `passed_over`."""
     start = 1

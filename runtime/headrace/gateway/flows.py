@@ -76,8 +76,10 @@ class NotificationsQuery(Shape):
 @route("GET", "/flows/{flow}/progress", Who.READERS)
 async def progress(call: Call) -> Progress:
     """Show the steps of a flow's newest run, live."""
-    name = call.store.catalog.flow(call["flow"]).name
-    facts = (await call.store.survey()).flows.get(name, FlowFacts())
+    flow, facts = call.store.catalog.flow(call["flow"]), FlowFacts()
+    if flow.queue in call.store.catalog.queues:
+        _, flows = await call.store.survey_queue(flow.queue)
+        facts = flows.get(flow.name, facts)
     run = facts.running or facts.last
     return Progress(
         running=bool(facts.running), job=run.job if run else None, steps=describe_steps(facts.steps)
@@ -120,11 +122,10 @@ async def reset_state(call: Call) -> Done:
 @route("GET", "/notifications", Who.READERS)
 async def notifications(call: Call, query: NotificationsQuery) -> Notifications:
     """List the notifications that flows have raised, newest first."""
-    raised = [numbered.notice for numbered in await call.store.notices.after(0, query.flow)]
     return Notifications(
         notifications=[
             msgspec.convert(msgspec.structs.asdict(notice) | {"at": moment(notice.at)}, Notification)
-            for notice in reversed(raised[-query.limit :])
+            for notice in await call.store.notices.newest(query.limit, query.flow)
         ]
     )
 

@@ -47,8 +47,8 @@ async def list_queues(call: Call) -> Queues:
 @route("GET", "/queues/{queue}", Who.READERS)
 async def get_queue(call: Call) -> Queue:
     """Show one queue's counts."""
-    call.store.catalog.queue_spec(call["queue"])
-    return _queue(call, call["queue"], (await call.store.survey()).queues.get(call["queue"], QueueFacts()))
+    facts, _ = await call.store.survey_queue(call["queue"])
+    return _queue(call, call["queue"], facts)
 
 
 @route("GET", "/queues/{queue}/in-force", Who.READERS)

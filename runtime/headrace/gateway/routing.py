@@ -58,6 +58,8 @@ class Call:
 
     async def read(self) -> bytes:
         try:
+            if self.request.content.is_eof():  # It has all arrived, as a small one has.
+                return await self.request.read()
             async with asyncio.timeout(BODY_SECONDS):
                 return await self.request.read()
         except web.HTTPRequestEntityTooLarge:
