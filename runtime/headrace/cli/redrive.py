@@ -2,7 +2,7 @@
 
 import click
 
-from headrace.cli.output import Failed, progress, say, show
+from headrace.cli.output import Failed, note, progress, say, show
 from headrace.cli.remote import Remote, names_of, queue_argument, with_remote
 from headrace.cli.words import count
 
@@ -34,6 +34,8 @@ async def command(
         moved = await client.redrive(queue, ids, all=all, where=where, to=to, progress=advance)
     text = f"Moved {count(moved, 'job')} to {to}" if to else f"Queued {count(moved, 'job')} again"
     show(remote.output, {"redriven": moved}, lambda: say(text))
+    if where and not moved:
+        note(f"--where chose no job; `headrace jobs {queue}` with the same --where says if it is at fault")
     if (missing := len(set(ids)) - moved) > 0:
         states = "dead, blocked or waiting" if to else "dead or blocked"
         raise Failed(f"{missing} of the ids name no {states} job of {queue}; see `headrace jobs {queue}`")
