@@ -1,7 +1,6 @@
 """The queue cases for Headrace: a fresh NATS with accounts, and the real gateway and worker processes."""
 
 import asyncio
-import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager
@@ -13,7 +12,6 @@ from typing import Any, ParamSpec
 import uvloop
 
 from benchmarks.workload import PAD, PAUSE, expect, slowest_percent
-from hack.process import Process
 from headrace.spec.runs import Outcome
 from tests.support.gateway import Team, new_team, running_gateway
 
@@ -100,19 +98,7 @@ async def _queue(
 
 @asynccontextmanager
 async def _worker(team: Team, folder: Path) -> AsyncIterator[None]:
-    login, ready = team.access.logins.worker(team.tenant), folder / "ready"
-    (folder / "login").mkdir()
-    for name, text in {"jwt": login.jwt, "seed": login.seed}.items():
-        (folder / "login" / name).write_text(text or "")
-    settings = {
-        "HEADRACE_NAMESPACE": team.name,
-        "HEADRACE_QUEUE": _QUEUE,
-        "HEADRACE_POD": "bench",
-        "HEADRACE_NATS_URL": login.url,
-        "HEADRACE_LOGIN_DIR": str(folder / "login"),
-        "HEADRACE_READY_FILE": str(ready),
-    }
-    with Process([sys.executable, "-m", "headrace.worker"], folder / "worker.log", settings, ready.exists):
+    with team.worker(folder, _QUEUE):
         expect("the flow's problem", (await team.store.survey()).flows["bench"].problem, None)
         yield
 

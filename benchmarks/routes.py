@@ -158,7 +158,7 @@ async def measure(team: Team, folder: Path, size: int, only: str, times: Times) 
     with ExitStack() as running:
         running.enter_context(Process(command, folder / "bare.log", settings, lambda: listens(port)))
         for queue in ("done", "failing"):
-            running.enter_context(worker(team, folder, queue))
+            running.enter_context(team.worker(folder, queue))
         every = await cases(team, size)
         expect("routes without a case", served.keys() - {case.route for case in every}, set())
         for case in every:
@@ -171,22 +171,6 @@ async def measure(team: Team, folder: Path, size: int, only: str, times: Times) 
             while not pairs or time.monotonic() < deadline:
                 pairs.append([await seconds(team, case, method, url) for url in urls])
             times.setdefault(title, []).append(tuple(map(statistics.median, zip(*pairs, strict=True))))
-
-
-def worker(team: Team, folder: Path, queue: str) -> Process:
-    login, ready = team.access.logins.worker(team.tenant), folder / f"{queue}.ready"
-    (folder / "login").mkdir(exist_ok=True)
-    for name, text in {"jwt": login.jwt, "seed": login.seed}.items():
-        (folder / "login" / name).write_text(text or "")
-    settings = {
-        "HEADRACE_NAMESPACE": team.name,
-        "HEADRACE_QUEUE": queue,
-        "HEADRACE_POD": queue,
-        "HEADRACE_NATS_URL": login.url,
-        "HEADRACE_LOGIN_DIR": str(folder / "login"),
-        "HEADRACE_READY_FILE": str(ready),
-    }
-    return Process([sys.executable, "-m", "headrace.worker"], folder / f"{queue}.log", settings, ready.exists)
 
 
 @click.command()

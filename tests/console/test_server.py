@@ -265,3 +265,11 @@ def test_a_printed_manifest_reads_back_the_same(value):
         "spec": {"parameters": {"p": value}},
     }
     assert read_one(print_manifest(manifest)).value == manifest
+
+
+async def test_a_file_with_empty_or_odd_parts_is_still_listed(http, file):
+    file.write_text(
+        "apiVersion: headrace.dev/v1alpha1\nkind: Queue\nmetadata:\n  name: orders\n  labels:\nspec: 5\n"
+    )
+    rows = await (await http.get("/api/namespaces/default/queues")).json()
+    assert [(row["name"], row["spec"]) for row in rows] == [("orders", {})]

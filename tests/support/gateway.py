@@ -1,4 +1,4 @@
-"""The real gateway on a real NATS, with no Kubernetes and no workers. Tests play the operator."""
+"""The real gateway on a real NATS, with no Kubernetes. Tests play the operator."""
 
 import secrets
 import sys
@@ -84,6 +84,22 @@ class Team:
         return Client(
             url, namespace=self.name, token=self.token(key), patience=patience, session=self.session
         )
+
+    def worker(self, folder: Path, queue: str = "orders") -> Process:
+        login, ready = self.access.logins.worker(self.tenant), folder / f"{queue}.ready"
+        (folder / "login").mkdir(exist_ok=True)
+        for name, text in {"jwt": login.jwt, "seed": login.seed}.items():
+            (folder / "login" / name).write_text(text or "")
+        settings = {
+            "HEADRACE_NAMESPACE": self.name,
+            "HEADRACE_QUEUE": queue,
+            "HEADRACE_POD": queue,
+            "HEADRACE_NATS_URL": login.url,
+            "HEADRACE_LOGIN_DIR": str(folder / "login"),
+            "HEADRACE_READY_FILE": str(ready),
+        }
+        command = [sys.executable, "-m", "headrace.worker"]
+        return Process(command, folder / f"{queue}.log", settings, ready.exists)
 
     async def send(self, method: str, path: str, body: bytes | None = None, **request: Any) -> Answer:
         """One request, as any HTTP client would make it. `token=None` sends none."""
