@@ -47,21 +47,20 @@ export function Canvas({
   const elements = useElements(graph);
   const view = useReactFlow();
   const canvas = useFitting(graph, panels);
-  const read = useMemo(() => new Set(steps.flatMap(({ sources }) => sources)), [steps]);
   const sights = useMemo(
     () => ({
       trigger: describeTrigger(valueAt(value, ["spec", "trigger"])),
       queue: textOf(valueAt(value, ["spec", "queue"])),
       steps: new Map(steps.map((step) => [step.name, step])),
       runs: new Map(runs?.map((run) => [run.name, run])),
-      read,
+      read: new Set(steps.flatMap(({ sources }) => sources)),
       faulty: new Set(
         steps.flatMap(({ index, name }) =>
           problems.some(({ path }) => startsWith(path, [...STEPS, index])) ? [name] : [],
         ),
       ),
     }),
-    [value, steps, runs, problems, read],
+    [value, steps, runs, problems],
   );
 
   function onDrop({ dataTransfer, clientX, clientY }: DragEvent) {

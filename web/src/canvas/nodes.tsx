@@ -32,22 +32,19 @@ function Counts({ run }: { run: StepRun }) {
   );
 }
 
-interface BoxProps {
-  step: Step;
-  run: StepRun | undefined;
-  faulty: boolean;
-  read: Sights["read"];
-}
-
-/** Apart from its node, so that a verdict or a run draws again only the steps that it is about. */
-const StepBox = memo(({ step, run, faulty, read }: BoxProps) => {
+function StepNode({ id }: NodeProps) {
+  const sights = use(SightsContext);
+  const step = sights?.steps.get(id);
+  if (!sights || !step) return null;
+  const run = sights.runs.get(id);
+  const faulty = sights.faulty.has(id);
   const gist = gistOf(step);
   return (
     <div className={`node ${step.role}`} data-state={faulty ? "Faulty" : run?.state}>
       <Handle type="target" position={Position.Top} />
       <KindIcon {...step} />
       <div className="node-text">
-        <strong>{step.name}</strong>
+        <strong>{id}</strong>
         <span title={gist}>
           {labelOf(step.kind)}
           {gist && ` · ${gist}`}
@@ -61,20 +58,13 @@ const StepBox = memo(({ step, run, faulty, read }: BoxProps) => {
           id={port || OUT}
           type="source"
           position={Position.Bottom}
-          className={`port-${port || OUT} ${port && !read.has(joinSource(step.name, port)) ? "unused" : ""}`}
+          className={`port-${port || OUT} ${port && !sights.read.has(joinSource(id, port)) ? "unused" : ""}`}
         >
           {port && <span>{port}</span>}
         </Handle>
       ))}
     </div>
   );
-});
-
-function StepNode({ id }: NodeProps) {
-  const sights = use(SightsContext);
-  const step = sights?.steps.get(id);
-  if (!sights || !step) return null;
-  return <StepBox step={step} run={sights.runs.get(id)} faulty={sights.faulty.has(id)} read={sights.read} />;
 }
 
 function JobNode() {
