@@ -58,6 +58,10 @@ async def test_following_gives_only_what_is_new(written):
     assert numbers(await written.store.journal.follow(Query(), page.cursor)) == []
 
 
+async def test_a_queue_that_is_gone_has_an_empty_journal(rig):
+    assert await rig.journal(queue="gone") == []
+
+
 async def test_a_made_up_cursor_is_refused(rig):
     with pytest.raises(ValueError, match="cursor"):
         await rig.store.journal.search(Query(), "nonsense")

@@ -208,9 +208,9 @@ class Control:
             listing = replace(await Listing.of(storage, self._catalog), running=set(seats))
             yield listing, seats
             ledger, revision = await storage.ledger()  # With no pod, nobody else would mend the counts.
-            ledger.parked = tally(listing.notes.values(), time.time())
-            with contextlib.suppress(Conflict):
-                await storage.put_ledger(ledger, revision)
+            if (parked := tally(listing.notes.values(), time.time())) != ledger.parked:
+                with contextlib.suppress(Conflict):
+                    await storage.put_ledger(msgspec.structs.replace(ledger, parked=parked), revision)
         finally:
             await storage.table.put(storage.names.hold, None, expect=hold)
 

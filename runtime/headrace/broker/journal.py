@@ -207,9 +207,11 @@ class Journal:
             await asyncio.sleep(0 if behind else 0.05 if query.queue else 0.5)
 
     async def _extents(self, query: Query) -> dict[str, Extent]:
+        if query.queue:
+            extent = await self._storage.queue(query.queue).journal.extent_if_any()
+            return {query.queue: extent} if extent else {}
         names = self._storage.names
-        subject = self._storage.queue(query.queue).names.journal if query.queue else f"{names.root}.journal"
-        held = await extents(self._storage.link, f"{subject}.>")
+        held = await extents(self._storage.link, f"{names.root}.journal.>")
         return {names.queue_of(stream): extent for stream, extent in held.items()}
 
 

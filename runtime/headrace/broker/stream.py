@@ -77,6 +77,11 @@ class Stream:
     async def extent(self) -> Extent:
         return msgspec.convert((await self.info())["state"], Extent)
 
+    async def extent_if_any(self) -> Extent | None:
+        """None if there is no such stream."""
+        info = await self._tolerating({NO_STREAM}, "INFO", None)
+        return msgspec.convert(info["state"], Extent) if info else None
+
     async def end(self) -> int:
         """The sequence up to which a reader must come to have seen all that is held now."""
         held = await self.extent()

@@ -57,6 +57,8 @@ class Table:
     async def load(self, pattern: str) -> dict[str, Stored]:
         """What the matching keys hold now."""
         found: dict[str, Stored] = {}
+        if not await self.stream.get(seq=1, next_by_subj=self._prefix + pattern):
+            return found  # Most often so, and one request is far cheaper than a tail.
         async with self.tail(pattern) as tail:
             while not tail.caught_up:
                 found |= {self.key_of(stored): stored for stored in await tail.read()}
