@@ -219,6 +219,11 @@ def once_by(token: str) -> str:
     return f"Nats-Msg-Id: {token}\r\n"
 
 
+def expecting(revision: int) -> str:
+    """The header by which a write fails unless its subject's last message has this sequence."""
+    return f"Nats-Expected-Last-Subject-Sequence: {revision}\r\n"
+
+
 def expiring(seconds: float) -> str:
     return f"Nats-TTL: {max(1, round(seconds))}\r\n"
 

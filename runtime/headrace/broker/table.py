@@ -7,7 +7,7 @@ from msgspec import Raw
 from headrace.broker.formats import Value, decode, encode
 from headrace.broker.layout import token
 from headrace.broker.link import TIMEOUT
-from headrace.broker.stream import Outgoing, Stored, Stream, expiring
+from headrace.broker.stream import Outgoing, Stored, Stream, expecting, expiring
 from headrace.broker.tail import Tail
 from headrace.language import json
 
@@ -39,7 +39,7 @@ class Table:
         """Sets the key, or removes it for None, and returns its new revision."""
         subject, body, headers = self._outgoing(key, value, ttl)
         if expect is not None:
-            headers += f"Nats-Expected-Last-Subject-Sequence: {expect}\r\n"
+            headers += expecting(expect)
         return await self.stream.append(subject, body, headers, timeout)
 
     async def put_all(self, values: dict[str, Any]) -> None:

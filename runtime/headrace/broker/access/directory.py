@@ -9,7 +9,7 @@ from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Conflict
 from headrace.broker.formats import decode, encode
 from headrace.broker.layout import stream_config
-from headrace.broker.stream import Stream
+from headrace.broker.stream import Stream, expecting
 
 _NAME = "hrtenants"
 
@@ -36,8 +36,7 @@ class Directory:
             after = edit(before)
             with suppress(Conflict):
                 if after != before:
-                    expected = f"Nats-Expected-Last-Subject-Sequence: {revision}\r\n"
-                    await stream.append(f"{_NAME}.{namespace}", encode(after), expected)
+                    await stream.append(f"{_NAME}.{namespace}", encode(after), expecting(revision))
                 return after
 
     async def remove(self, namespace: str) -> None:
