@@ -8,7 +8,7 @@ sizes_argument = click.argument(
     "sizes",
     metavar="[SIZE]...",
     nargs=-1,
-    type=click.IntRange(10),
+    type=click.IntRange(100),
     callback=lambda _context, _argument, sizes: sizes or (100, 10_000, 100_000),
 )
 only_option = click.option("--only", default="", metavar="TEXT", help="Only the cases whose name has this.")

@@ -33,7 +33,11 @@ async def main(url: str, at_once: int, batch: int, keys: int, per_second: int, f
 
     size = batch or 1
     while True:
-        began, fetched = time.monotonic(), await jobs.fetch(min(at_once * size, 1000), timeout=None)
+        began = time.monotonic()
+        try:
+            fetched = await jobs.fetch(min(at_once * size, 1000), timeout=0.5)
+        except TimeoutError:
+            continue
         runs = [fetched[start : start + size] for start in range(0, len(fetched), size)]
         await asyncio.gather(*map(run_in_turn if keys else run, runs))
         if per_second:

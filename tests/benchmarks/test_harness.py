@@ -2,9 +2,10 @@
 
 import pytest
 
-from benchmarks import data_flows
+from benchmarks import bare_gateway, data_flows, kinds, routes
 from benchmarks.cases import CASES
 from benchmarks.workload import Miscount
+from tests.support.gateway import new_team, running_gateway
 
 BY_NAME = {case.name: case for case in CASES}
 
@@ -24,3 +25,17 @@ def test_a_contender_that_leaves_out_rows_gets_no_figure(tmp_path):
 
 def test_a_ratio_above_one_always_means_better():
     assert BY_NAME["enqueue"].ratio(ours=4, theirs=2) == BY_NAME["latency"].ratio(ours=2, theirs=4) == 2
+
+
+@pytest.mark.parametrize("worker", [kinds.headrace, kinds.plain])
+async def test_a_kind_of_queue_gives_a_figure(worker, lone_rig):
+    assert await worker(lone_rig, kinds.Kind(keys=3, forward=True), 20) > 0
+
+
+async def test_every_route_of_the_gateway_is_timed(tmp_path, monkeypatch):
+    monkeypatch.setattr(routes, "SECONDS_PER_CASE", 0)
+    times = {}
+    with running_gateway(tmp_path) as gateway:
+        async with new_team(gateway) as team:
+            await routes.measure(team, tmp_path, 100, "", times)
+    assert {title.partition(",")[0] for title in times} == bare_gateway.routes().keys()
