@@ -1,5 +1,6 @@
 """`python -m benchmarks.wide [CASE...]`."""
 
+import gc
 import signal
 import tempfile
 import time
@@ -8,10 +9,11 @@ from pathlib import Path
 
 import click
 
-from benchmarks.wide import databases, files, memory, network, transforms
+from benchmarks.wide import databases, files, memory, network, places, transforms
 from benchmarks.wide.case import Case, Clock, cpu_time, measure
 
-CASES = {case.name: case for family in (files, transforms, databases, network) for case in family.CASES}
+_FAMILIES = (files, places, transforms, databases, network)
+CASES = {case.name: case for family in _FAMILIES for case in family.CASES}
 _SMALL = 10
 
 
@@ -22,6 +24,7 @@ _SMALL = 10
 def main(names: tuple[str, ...], cpu: bool, of_memory: bool) -> None:
     """Times flows beside plain Python. A ratio above 1 means that the flow is quicker."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    gc.set_threshold(20_000)  # As in a worker, and for both sides.
     Path("build").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="wide-", dir="build") as scratch, chdir(scratch):
         if of_memory:
@@ -50,8 +53,8 @@ def _report_times(cases: list[Case], clock: Clock) -> None:
             case.baseline,
             f"{1000 * small.ours:.1f}, {1000 * small.plain:.1f}",
             f"{case.large:,}",
-            f"{large.plain / large.ours:.2f}",
-            f"{largest.plain / largest.ours:.2f}",
+            f"{large.ratio:.2f}",
+            f"{largest.ratio:.2f}",
             f"{10 * case.large / largest.ours:,.0f}",
             f"{largest.ours / large.ours:.1f}",
         )

@@ -6,7 +6,7 @@ import resource
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import uvloop
@@ -25,6 +25,7 @@ class Task:
     steps: Steps
     plain: Callable[[], Awaitable[list[str] | None]]  # returns the messages that it would publish, if any
     collect: Callable[[], Any]  # takes away what either side has left, and returns it
+    secrets: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 class Case(NamedTuple):
@@ -37,6 +38,10 @@ class Case(NamedTuple):
 class Times(NamedTuple):
     ours: float
     plain: float
+
+    @property
+    def ratio(self) -> float:
+        return self.plain / self.ours
 
 
 def chain(**kinds: Any) -> Steps:
@@ -58,7 +63,7 @@ def measure(case: Case, count: int, runs: int, clock: Clock) -> Times:
 
 def _take_turns(name: str, task: Task, runs: int, clock: Clock) -> Iterator[Times]:
     for _ in range(runs):
-        ours, found = _timed(_run(plan_of(task.steps)), task, clock)
+        ours, found = _timed(_run(plan_of(task.steps), DirectHost(task.secrets)), task, clock)
         plain, wanted = _timed(task.plain(), task, clock)
         if found != wanted or not wanted[0]:
             raise Miscount(f"{name}: the flow and the plain code gave different results, or none")
@@ -75,9 +80,9 @@ def _timed(side: Awaitable[Any], task: Task, clock: Clock) -> tuple[float, Any]:
     return took, (task.collect(), list(map(json.loads, published or ())))
 
 
-async def _run(plan: Plan) -> list[bytes]:
+async def _run(plan: Plan, host: DirectHost) -> list[bytes]:
     try:
-        result = await plan.run(direct_job(plan), DirectHost())
+        result = await plan.run(direct_job(plan), host)
     finally:
         await plan.close()
     expect("the failure", result.failure, None)

@@ -1,94 +1,61 @@
-"""The three SQL steps on each database, beside its driver used plainly: in bulk, and in one transaction."""
+"""The three SQL steps on each database, beside its driver."""
 
-import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from decimal import Decimal
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
-import asyncmy
-import asyncpg
-
-from benchmarks.wide.case import Case, Task, chain
+from benchmarks.wide.case import Case, Steps, Task, chain
+from benchmarks.wide.drivers import Driver, MySQL, PostgreSQL, SQLite, Tuples
 from benchmarks.wide.rows import WRITE, Row, batched, orders, read, take_output, write
+from benchmarks.wide.shapes import SHAPES, Shape, shaped
 from tests.support.databases import Database, fresh_database
 
 _TABLE = "CREATE TABLE orders (id bigint PRIMARY KEY, customer text, status text, qty integer)"
 _COLUMNS = ("id", "customer", "status", "qty")
 _ALL = "SELECT * FROM orders ORDER BY id"
 _ONE = "SELECT customer, qty FROM orders WHERE id = "
-
-
-class _PostgreSQL:
-    mark = "$1"
-
-    @asynccontextmanager
-    async def connect(self, url: str) -> AsyncIterator[None]:
-        self._connection = await asyncpg.connect(url)
-        yield
-        await self._connection.close()
-
-    async def select(self, query: str, *values: Any) -> Iterable[Row]:
-        return map(dict, await self._connection.fetch(query, *values))
-
-    async def insert(self, rows: Iterable[tuple[Any, ...]]) -> None:
-        await self._connection.copy_records_to_table("orders", records=rows)
-
-
-class _MySQL:
-    mark = "%s"
-
-    @asynccontextmanager
-    async def connect(self, url: str) -> AsyncIterator[None]:
-        at = urlsplit(url)
-        login = {"user": at.username, "password": at.password, "allow_public_key_retrieval": True}
-        connection = await asyncmy.connect(host=at.hostname, port=at.port, database=at.path[1:], **login)
-        async with connection.cursor(asyncmy.cursors.DictCursor) as self._cursor:
-            yield
-        await connection.commit()
-        await connection.ensure_closed()
-
-    async def select(self, query: str, *values: Any) -> Iterable[Row]:
-        await self._cursor.execute(query, values)
-        return await self._cursor.fetchall()
-
-    async def insert(self, rows: Iterable[tuple[Any, ...]]) -> None:
-        for batch in batched(rows, 5000):
-            await self._cursor.executemany("INSERT INTO orders VALUES (%s, %s, %s, %s)", batch)
-
-
-class _SQLite:
-    mark = "?"
-
-    @asynccontextmanager
-    async def connect(self, url: str) -> AsyncIterator[None]:
-        with closing(sqlite3.connect(urlsplit(url).path[1:])) as self._connection, self._connection:
-            self._connection.row_factory = sqlite3.Row
-            yield
-
-    async def select(self, query: str, *values: Any) -> Iterable[Row]:
-        return map(dict, self._connection.execute(query, values))
-
-    async def insert(self, rows: Iterable[tuple[Any, ...]]) -> None:
-        self._connection.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", rows)
-
-
-Driver = _PostgreSQL | _MySQL | _SQLite
+_REFUSING = _TABLE.replace("qty integer", "qty integer CHECK (qty > 1)")  # about one order in twenty
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "decimal(20, 4)": Decimal,
+    "timestamp(6)": datetime.fromisoformat,
+    "date": date.fromisoformat,
+}
 
 
 @contextmanager
-def _table(kind: str, count: int = 0) -> Iterator[Database]:
-    """With so many orders in it."""
+def _table(kind: str, count: int = 0, create: str = _TABLE) -> Iterator[Database]:
     with fresh_database(kind) as database:
-        database.run(_TABLE)
-        for batch in batched(_tuples(count), 5000):
-            database.run(f"INSERT INTO orders VALUES {', '.join(map(repr, batch))}")
+        _fill(database, count, create)
         yield database
 
 
-def _tuples(count: int) -> Iterator[tuple[Any, ...]]:
+def _fill(database: Database, count: int, create: str) -> None:
+    """Makes the table, with so many orders in it."""
+    database.run(create)
+    for batch in batched(_tuples(count), 5000):
+        database.run(f"INSERT INTO orders VALUES {', '.join(map(repr, batch))}")
+
+
+def _take_rows(database: Database, count: int = 0, create: str = _TABLE) -> list[tuple[Any, ...]]:
+    rows = database.rows(_ALL)
+    database.run("DROP TABLE orders")
+    _fill(database, count, create)
+    return rows
+
+
+def _tuples(count: int) -> Tuples:
     return ((row["id"], row["customer"], row["status"], row["qty"]) for row in read(orders(count)))
+
+
+def _storing(database: Database, count: int, **settings: str) -> Steps:
+    return chain(
+        readFile={"path": str(orders(count))},
+        map={"fields": {name: f"message.{name}" for name in _COLUMNS}},
+        writeSql={"url": database.url, "table": "orders", **settings},
+    )
 
 
 @contextmanager
@@ -107,18 +74,58 @@ def _writing(kind: str, driver: Driver, count: int) -> Iterator[Task]:
         async with driver.connect(database.url):
             await driver.insert(_tuples(count))
 
-    def collect() -> list[tuple[Any, ...]]:
-        rows = database.rows(_ALL)
-        database.run("DROP TABLE orders", _TABLE)
-        return rows
-
     with _table(kind) as database:
-        steps = chain(
-            readFile={"path": str(orders(count))},
-            map={"fields": {name: f"message.{name}" for name in _COLUMNS}},
-            writeSql={"url": database.url, "table": "orders"},
+        yield Task(_storing(database, count), plain, partial(_take_rows, database))
+
+
+@contextmanager
+def _upserting(kind: str, driver: Driver, count: int) -> Iterator[Task]:
+    """Half of the rows are there already."""
+
+    async def plain() -> None:
+        async with driver.connect(database.url):
+            await driver.upsert(_tuples(count))
+
+    with _table(kind, count // 2) as database:
+        steps = _storing(database, count, onConflict="Update")
+        yield Task(steps, plain, partial(_take_rows, database, count // 2))
+
+
+@contextmanager
+def _sifting(kind: str, driver: Driver, count: int) -> Iterator[Task]:
+    async def plain() -> None:
+        async with driver.connect(database.url):
+            await driver.insert_the_good(_tuples(count))
+
+    with _table(kind, create=_REFUSING) as database:
+        aside = {"name": "refused", "from": ["writesql.errors"], "filter": {"when": "false"}}
+        yield Task(
+            [*_storing(database, count), aside], plain, partial(_take_rows, database, create=_REFUSING)
         )
-        yield Task(steps, plain, collect)
+
+
+@contextmanager
+def _writing_shape(kind: str, driver: Driver, shape: Shape, count: int) -> Iterator[Task]:
+    def parsed(row: Row) -> tuple[Any, ...]:
+        for name, parse in parsers.items():
+            row[name] = row[name] and parse(row[name])
+        return tuple(row.values())
+
+    async def plain() -> None:
+        async with driver.connect(database.url):
+            await driver.insert(map(parsed, read(source)))
+
+    # asyncpg takes no text for a number or a time.
+    parsers = {
+        name: _PARSERS[type] for name, type in shape.columns if type in _PARSERS and kind == "postgresql"
+    }
+    source = shaped(shape, count)
+    create = f"CREATE TABLE orders (id bigint PRIMARY KEY, {', '.join(map(' '.join, shape.columns))})"
+    if kind == "mysql":  # Its `timestamp` would read the plain code's times in the server's zone.
+        create = create.replace("timestamp", "datetime")
+    with _table(kind, create=create) as database:
+        steps = chain(readFile={"path": str(source)}, writeSql={"url": database.url, "table": "orders"})
+        yield Task(steps, plain, partial(_take_rows, database, create=create))
 
 
 @contextmanager
@@ -139,15 +146,25 @@ def _looking_up(kind: str, driver: Driver, count: int) -> Iterator[Task]:
 
 
 _DRIVERS: list[tuple[str, str, Driver]] = [
-    ("postgresql", "asyncpg", _PostgreSQL()),
-    ("mysql", "asyncmy", _MySQL()),
-    ("mariadb", "asyncmy", _MySQL()),
-    ("sqlite", "sqlite3", _SQLite()),
+    ("postgresql", "asyncpg", PostgreSQL()),
+    ("mysql", "asyncmy", MySQL()),
+    ("mariadb", "asyncmy", MySQL()),
+    ("sqlite", "sqlite3", SQLite()),
 ]
-_STEPS = [("read", 10_000, _reading), ("write", 10_000, _writing), ("look-up", 500, _looking_up)]
+_STEPS = [
+    ("read", 10_000, _reading),
+    ("write", 10_000, _writing),
+    ("upsert", 10_000, _upserting),
+    ("bad-rows", 1_000, _sifting),
+    ("look-up", 500, _looking_up),
+]
 
 CASES = [
     Case(f"{verb}-{kind}", library, large, partial(prepare, kind, driver))
     for kind, library, driver in _DRIVERS
     for verb, large, prepare in _STEPS
+] + [
+    Case(f"write-{kind}-{shape.name}", library, shape.large, partial(_writing_shape, kind, driver, shape))
+    for kind, library, driver in _DRIVERS[:2]
+    for shape in SHAPES
 ]

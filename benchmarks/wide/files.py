@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain as joined
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,12 @@ from python_calamine import CalamineWorkbook
 
 from benchmarks.wide.case import Case, Task, chain
 from benchmarks.wide.rows import WRITE, Row, orders, read, take_output, write
+from benchmarks.wide.shapes import SHAPES, shaped
 
 Rows = Iterable[Row]
+Source = Callable[[int], Path]
+
+_FOLDED = {"True": "true", "False": "false"}  # The module csv spells them as Python does.
 
 
 def _read_csv(path: Path) -> Rows:
@@ -59,25 +64,25 @@ class Format(NamedTuple):
     write: Callable[[Rows, Path], None]
 
     @contextmanager
-    def reading(self, count: int) -> Iterator[Task]:
+    def reading(self, count: int, source: Source = orders) -> Iterator[Task]:
         async def plain() -> None:
             write(self.read(path))
 
-        self.write(read(orders(count)), path := Path(f"in.{self.name}"))
+        self.write(read(source(count)), path := Path(f"in.{self.name}"))
         yield Task(chain(readFile={"path": str(path)}, writeFile=WRITE), plain, take_output)
 
     @contextmanager
-    def writing(self, count: int) -> Iterator[Task]:
+    def writing(self, count: int, source: Source = orders) -> Iterator[Task]:
         async def plain() -> None:
-            self.write(read(source), path)
+            self.write(read(rows), path)
 
         def collect() -> list[Row]:
-            rows = list(self.read(path))
+            written = [{name: _FOLDED.get(str(v), v) for name, v in row.items()} for row in self.read(path)]
             path.unlink()
-            return rows
+            return written
 
-        source, path = orders(count), Path(f"out.{self.name}")
-        yield Task(chain(readFile={"path": str(source)}, writeFile={"path": str(path)}), plain, collect)
+        rows, path = source(count), Path(f"out.{self.name}")
+        yield Task(chain(readFile={"path": str(rows)}, writeFile={"path": str(path)}), plain, collect)
 
 
 _CSV = Format("csv", _read_csv, _write_csv)
@@ -92,4 +97,13 @@ CASES = [
     Case("write-json", "json", 20_000, _JSON.writing),
     Case("read-xlsx", "calamine", 3_000, _XLSX.reading),
     Case("write-xlsx", "XlsxWriter", 3_000, _XLSX.writing),
+    *(
+        Case(f"{name}-{shape.name}", library, shape.large, partial(prepare, source=partial(shaped, shape)))
+        for name, library, prepare in [
+            ("read-csv", "csv", _CSV.reading),
+            ("write-csv", "csv", _CSV.writing),
+            ("read-json", "json", _JSON.reading),
+        ]
+        for shape in SHAPES
+    ),
 ]
