@@ -1,5 +1,8 @@
 import pytest
 
+from headrace.steps.sql.address import Address
+from headrace.steps.sql.postgresql import Driver
+from headrace.steps.sql.store import store
 from tests.support.databases import SERVERS
 from tests.support.flows import run_flow
 from tests.support.sql import only, problems, write, writing
@@ -187,3 +190,27 @@ async def test_broken_text_in_a_long_copy_fails_only_its_row(db, place, bad):
     ran = await write(db.url, rows)
     assert (ran.failure, ran.step("write")["errors"]) == (None, 1)
     assert db.value("SELECT count(*) FROM t") == 2499
+
+
+@only("sqlite")
+async def test_a_trigger_that_refuses_a_stored_row_leaves_nothing_of_it(db):
+    db.run(
+        TABLE,
+        "INSERT INTO t VALUES (5, 'old', 1)",
+        "CREATE TRIGGER x AFTER INSERT ON t WHEN new.id IN (1, 3, 4, 7) BEGIN SELECT RAISE(FAIL, 'no'); END",
+    )
+    ran = await write(db.url, rows(7))
+    assert [bad["message"]["id"] for bad in ran.step("write")["badMessages"]] == [1, 3, 4, 7]
+    assert (db.rows("SELECT id FROM t"), ran.step("write")["ignored"]) == ([(2,), (5,), (6,)], 1)
+
+
+@only("postgresql")
+async def test_one_chunk_of_many_batches_keeps_each_problem_with_its_row(db):
+    db.run(TABLE)
+    given = rows(3500)
+    given[10]["id"], given[1500]["name"], given[2100]["qty"], given[3400]["id"] = "x", "far too long", 1, "y"
+    session = await Driver.open(Address("postgresql", db.url))
+    stored = await store(session, await session.describe("t"), None, given)
+    await session.close()
+    assert (sorted(stored.problems), stored.ignored) == ([10, 1500, 3400], 0)
+    assert db.rows("SELECT count(*), min(qty) FROM t") == [(3497, 1)]

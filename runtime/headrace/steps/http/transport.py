@@ -46,13 +46,18 @@ def parse_url(text: str, base: URL | None = None) -> URL:
     """Keeps the escapes as they are written, which a signed address depends on."""
     try:
         parts = urlsplit(urljoin(str(base), text) if base else text)
-        origin = URL(f"{parts.scheme}://{parts.netloc}")
-        if origin.scheme in ("http", "https") and origin.host:
+        if origin := _origin(parts.scheme, parts.netloc):
             path, query = quote(parts.path, _URL_CHARACTERS), quote(parts.query, _URL_CHARACTERS)
             return URL(f"{origin}{path or '/'}{'?' if query else ''}{query}", encoded=True)
     except ValueError:
         pass
     raise BadMessage(f"{text!r} is not an http:// or https:// address")
+
+
+@lru_cache(maxsize=64)
+def _origin(scheme: str, authority: str) -> str | None:
+    url = URL(f"{scheme}://{authority}")
+    return str(url) if url.scheme in ("http", "https") and url.host else None
 
 
 class Transport:

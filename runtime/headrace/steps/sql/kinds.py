@@ -61,7 +61,7 @@ class Kind:
         except TypeError:
             if not set(map(type, values)) <= _PRINTABLE:
                 return None
-            texts = ["" if value is None else str(value) for value in values]
+            texts = ["" if value is None else f"{value!s}" for value in values]
             lines = "\n".join(texts)
         if lines.count("\n") >= len(texts) or not re.fullmatch(f"(?:{self.plain}\n|\n)*+", lines + "\n"):
             return None

@@ -20,14 +20,16 @@ import msgspec
 
 from headrace.language.json import dumps
 from headrace.spec.query import Query
-from headrace.steps.errors import StepError, Transient
+from headrace.steps.errors import BadMessage, StepError, Transient
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.table import Rows, Table
 
 CONNECT_TIMEOUT = 10
 CLOSE_TIMEOUT = 3
+SAVEPOINT = "SAVEPOINT headrace"
 
 Values = Mapping[str, Any]
+Refused = list[tuple[Rows, str]]  # single rows, each with the database's words
 
 
 class WriteRefused(StepError):
@@ -158,6 +160,20 @@ class Session(ABC):
     async def load(self, table: Table, batches: Iterable[Rows], conflict: Conflict | None) -> int:
         """As `insert` for each, by a quicker way that may raise BadMessage for good rows."""
         return sum([await self.insert(table, rows, conflict) for rows in batches])
+
+    async def sift(self, table: Table, rows: Rows, conflict: Conflict | None, refused: Refused) -> int:
+        """As `insert`, for the rows that are not refused. It needs SAVEPOINT, and moves that on past them."""
+        try:
+            new = await self.insert(table, rows, conflict)
+        except BadMessage as error:
+            await self.command(f"ROLLBACK TO {SAVEPOINT}")
+            if len(rows) > 1:
+                return sum([await self.sift(table, half, conflict, refused) for half in rows.halves()])
+            refused.append((rows, str(error)))
+            return 0
+        await self.command(f"RELEASE {SAVEPOINT}")
+        await self.command(SAVEPOINT)
+        return new
 
     async def column_at_fault(self, row: Rows) -> str | None:
         """Why a column refuses the one row, if the database's errors do not say which."""

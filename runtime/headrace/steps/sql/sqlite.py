@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
+from operator import length_hint
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,7 +19,7 @@ from headrace.steps.errors import BadMessage, StepError
 from headrace.steps.sql import kinds, session
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.kinds import Kind
-from headrace.steps.sql.session import Conflict, Found, Session, Values
+from headrace.steps.sql.session import SAVEPOINT, Conflict, Found, Refused, Session, Values
 from headrace.steps.sql.table import Column, Rows, Table
 
 T = TypeVar("T")
@@ -180,13 +181,39 @@ class Driver(Session):
         )
 
     async def insert(self, table: Table, rows: Rows, conflict: Conflict | None) -> int:
-        marks = ", ".join("?" * len(rows.columns))
-        statement = f"INSERT OR ABORT INTO {table.quoted} ({self.listed(rows.names)}) VALUES ({marks})"
         with _translated():
-            cursor = await self._connection.executemany(
-                f"{statement} {self.on_conflict(rows, conflict)}", rows.tuples()
-            )
+            cursor = await self._connection.executemany(self._insertion(table, rows, conflict), rows.tuples())
         return cursor.rowcount
+
+    async def sift(self, table: Table, rows: Rows, conflict: Conflict | None, refused: Refused) -> int:
+        """In one trip to the thread, where it also shows which row a statement has stopped at."""
+        insert = partial(self._connection._conn.executemany, self._insertion(table, rows, conflict))
+        command, tuples = self._connection._conn.execute, rows.tuples()
+
+        @_translated()
+        def work() -> int:
+            new = start = 0
+            while start < len(tuples):
+                rest, stop = iter(tuples[start:]), len(tuples)
+                try:
+                    with _translated():
+                        new += insert(rest).rowcount
+                except BadMessage as error:
+                    command(f"ROLLBACK TO {SAVEPOINT}")
+                    stop -= length_hint(rest) + 1
+                    refused.append((rows.pick([stop]), str(error)))
+                    new += insert(tuples[start:stop]).rowcount
+                command(f"RELEASE {SAVEPOINT}")
+                command(SAVEPOINT)
+                start = stop + 1
+            return new
+
+        return await self.in_thread(lambda _: work())
+
+    def _insertion(self, table: Table, rows: Rows, conflict: Conflict | None) -> str:
+        marks = ", ".join("?" * len(rows.columns))
+        into = f"{table.quoted} ({self.listed(rows.names)})"
+        return f"INSERT OR ABORT INTO {into} VALUES ({marks}) {self.on_conflict(rows, conflict)}"
 
 
 def _stay_in_the_file(action: int, file: str | None, *_: str | None) -> int:
