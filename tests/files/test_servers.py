@@ -9,6 +9,7 @@ from aiohttp.test_utils import TestServer
 
 from hack.process import free_port
 from headrace.spec.runs import FailureKind
+from headrace.steps.files.places.sftp import SftpServer
 from tests.support.certificates import loopback_tls
 from tests.support.flows import run_flow
 from tests.support.relay import relay_to
@@ -154,3 +155,14 @@ async def test_a_password_and_a_server_with_only_the_plain_rename(tmp_path):
         }
         assert await round_trip(secret) == [7]
     assert [path.name for path in tmp_path.iterdir()] == ["trip.jsonl"]
+
+
+async def test_an_sftp_file_that_changed_since_it_was_listed_is_fetched_as_it_is_now(sftp, tmp_path):
+    folder = sftp.new_folder()
+    server = SftpServer("127.0.0.1", sftp.port, sftp.secret(folder))
+    (folder / "a.csv").write_text("half")
+    [listed] = await server.entries(str(folder))
+    (folder / "a.csv").write_text("all of it")
+    entry, local = await server.fetch(listed, tmp_path / "scratch")
+    await server.close()
+    assert (entry.size, local.read_text()) == (9, "all of it")

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from headrace.steps.files.formats import read_xlsx as reading
 from headrace.steps.files.formats import write_xlsx as writing
+from headrace.steps.files.formats import xlsx_limits
 from headrace.steps.files.formats.read_xlsx import read_xlsx
 from headrace.steps.files.formats.rows import FormatError
 from headrace.steps.files.formats.write_xlsx import XlsxWriter
@@ -84,9 +84,21 @@ def test_a_cover_page_is_not_taken_for_the_table():
 
 
 def test_a_workbook_may_not_fill_the_memory(monkeypatch):
-    monkeypatch.setattr(reading, "MAX_UNPACKED", 1000)
+    monkeypatch.setattr(xlsx_limits, "MAX_UNPACKED", 1000)
     with pytest.raises(FormatError, match="unpacks to more than"):
         read_bytes(read_xlsx, workbook(data=[["a"], [1]]))
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused_unless_it_is_empty():
+    book, formatted, filled = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    book.active["A1"], book.active["A2"] = "a", 1
+    book.active["Z1048576"].number_format = "0.00"
+    book.save(formatted)
+    book.active["Z1048576"] = "stray"
+    book.save(filled)
+    assert read_bytes(read_xlsx, formatted.getvalue()).messages == [{"a": 1}]
+    with pytest.raises(FormatError, match="delete stray ones"):
+        read_bytes(read_xlsx, filled.getvalue())
 
 
 @pytest.mark.parametrize(

@@ -53,10 +53,10 @@ class Access:
             self._context.cleanup.push_async_callback(self._places[server].close)
         return Location(self._places[server], path)
 
-    def identify(self, location: Location) -> Hashable:
+    async def identify(self, location: Location) -> Hashable:
         """The same for one file, whichever step has located it."""
         if isinstance(location.place, Volume):
-            return os.path.realpath(location.path)
+            return await to_thread(os.path.realpath, location.path)
         server = next(server for server, place in self._places.items() if place is location.place)
         secret = connection.values if (connection := self._context.connection()) else {}
         return server, secret.get("endpoint"), secret.get("username"), location.path

@@ -95,7 +95,7 @@ class Delivery:
 
     async def _claim(self, location: Location) -> None:
         claims = _CLAIMS.setdefault(self._context.cleanup, {})
-        file = await to_thread(self._access.identify, location)
+        file = await self._access.identify(location)
         if file in claims:
             cause = (
                 f"the step {claims[file]!r} writes the same file, and one would replace the other; "

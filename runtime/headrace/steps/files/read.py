@@ -19,7 +19,7 @@ from headrace.steps.files.formats.read_csv import read_csv
 from headrace.steps.files.formats.read_json import read_json, read_json_lines
 from headrace.steps.files.formats.rows import FormatError, Rows
 from headrace.steps.files.places.globs import find
-from headrace.steps.files.places.place import Entry, Place, StillChanging
+from headrace.steps.files.places.place import StillChanging
 from headrace.steps.files.seen import Seen
 
 
@@ -47,29 +47,23 @@ class ReadFile(Input[spec.ReadFile]):
         context.tally("files", len(files))
         for listed in files:
             scratch = run.access.scratch_file()
-            file, local = await run.access.attempt(listed.path, partial(_fetch, place, listed.path, scratch))
-            async with aclosing(self._emit(file.path, local, context)) as chunks:
+            file, local = await run.access.attempt(listed.path, partial(place.fetch, listed, scratch))
+            rows = self._rows(file.path, local, remove=local == scratch)
+            async with aclosing(_emit(file.path, rows, context)) as chunks:
                 async for chunk in chunks:
                     yield chunk
-            if local == scratch:
-                await to_thread(scratch.unlink)
-            else:
-                with explained(file.path):  # Its rows are out, so only a new run can try again.
-                    await _check_unchanged(place, file)
+            with explained(file.path):  # Its rows are out, so only a new run can try again.
+                if local != scratch and await place.stat(file.path) != file:
+                    raise StillChanging
             if run.seen:
                 run.seen.add(file)
         if run.seen and files:
             context.save_state(run.seen.state())
 
-    async def _emit(self, name: str, local: Path, context: Context) -> Chunks:
-        with explained(name):
-            reader = self._reader(name, local)
-            while rows := await to_thread(next, reader, None):
-                for note in rows.notes:
-                    context.log(f"{name}: {note}")
-                for line, content, reason in rows.bad:
-                    context.reject(content, BadMessage(reason), {"file": name, "line": line})
-                yield Chunk(rows.messages, Origins(name, rows.lines))
+    def _rows(self, name: str, local: Path, *, remove: bool) -> Iterator[Rows]:
+        yield from self._reader(name, local)
+        if remove:
+            local.unlink()
 
     def _reader(self, name: str, local: Path) -> Iterator[Rows]:
         settings = self.spec
@@ -95,15 +89,11 @@ class ReadFile(Input[spec.ReadFile]):
         raise FormatError(spec.UNKNOWN_FORMAT)
 
 
-async def _fetch(place: Place, path: str, scratch: Path) -> tuple[Entry, Path]:
-    file = await place.stat(path)
-    local = await place.fetch(path, scratch)
-    await _check_unchanged(place, file)
-    return file, local
-
-
-async def _check_unchanged(place: Place, file: Entry) -> None:
-    if await place.stat(file.path) != file:
-        raise StillChanging(
-            "the file changed while it was read; have it uploaded under another name, then renamed"
-        )
+async def _emit(name: str, reader: Iterator[Rows], context: Context) -> Chunks:
+    with explained(name):
+        while rows := await to_thread(next, reader, None):
+            for note in rows.notes:
+                context.log(f"{name}: {note}")
+            for line, content, reason in rows.bad:
+                context.reject(content, BadMessage(reason), {"file": name, "line": line})
+            yield Chunk(rows.messages, Origins(name, rows.lines))

@@ -20,7 +20,14 @@ from headrace.steps.files.formats.header import (
     noting_a_total,
 )
 from headrace.steps.files.formats.rows import BadRow, FormatError, Rows
-from headrace.steps.files.formats.text import BYTE_ORDER_MARK, MAX_RECORD, open_text, read_block, read_line
+from headrace.steps.files.formats.text import (
+    BYTE_ORDER_MARK,
+    MAX_RECORD,
+    block_size,
+    open_text,
+    read_block,
+    read_line,
+)
 
 csv.field_size_limit(MAX_RECORD)
 
@@ -95,15 +102,19 @@ class _Reader:
         return Header(rows[0][1])
 
     def chunks(self, header: Header) -> Iterator[Rows]:
-        convert = _compile_converter(header)
-        while block := read_block(self._stream):
-            if messages := self._convert_regular(block, header, convert):
-                yield Rows(messages, range(self._line, self._line + len(messages)))
+        convert, size, spans_lines = _compile_converter(header), 0, False
+        while block := read_block(self._stream, size):
+            if not spans_lines and (messages := self._convert_regular(block, header, convert)):
+                chunk = Rows(messages, range(self._line, self._line + len(messages)))
                 self._line += len(messages)
             else:
-                rows, broken = self._parse(io.StringIO(block, newline="").readlines())
+                lines = io.StringIO(block, newline="").readlines()
+                rows, broken = self._parse(lines)
+                spans_lines = len(rows) + len(broken) < len(lines)  # Then so will the next block's cells.
                 chunk = header.apply(rows)
-                yield chunk._replace(bad=sorted([*chunk.bad, *broken], key=lambda row: row.line))
+                chunk = chunk._replace(bad=sorted([*chunk.bad, *broken], key=lambda row: row.line))
+            size = block_size(len(block), len(chunk.messages))
+            yield chunk
 
     def _convert_regular(self, block: str, header: Header, convert: Converter) -> list[Any] | None:
         """The quick way, for a block in which every line is one full row of data."""

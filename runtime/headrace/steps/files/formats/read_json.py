@@ -8,7 +8,7 @@ from typing import TextIO
 
 from headrace.language.json import MAX_DEPTH, JsonError, loads
 from headrace.steps.files.formats.rows import BadRow, FormatError, Rows
-from headrace.steps.files.formats.text import BLOCK, MAX_RECORD, TOO_LONG, open_text, read_block
+from headrace.steps.files.formats.text import BLOCK, MAX_RECORD, TOO_LONG, block_size, open_text, read_block
 
 _SPACE = re.compile(r"[ \t\n\r]*")
 _find_end = json.JSONDecoder().raw_decode
@@ -17,8 +17,8 @@ _LONGEST_TOKEN = len("-Infinity") + len(r"\ud83d\ude00")  # A cut this near may 
 
 def read_json_lines(path: Path, *, encoding: str = "utf-8") -> Iterator[Rows]:
     with open_text(path, encoding) as stream:
-        first = 1
-        while block := read_block(stream):
+        first, size = 1, 0
+        while block := read_block(stream, size):
             texts = block.removesuffix("\n").split("\n")
             if first == 1 and block.lstrip().partition("\n")[0].strip() in ("[", "{", "[{"):
                 raise FormatError("a value is spread over several lines; set `format: json`")
@@ -28,7 +28,7 @@ def read_json_lines(path: Path, *, encoding: str = "utf-8") -> Iterator[Rows]:
             except JsonError:
                 rows = _parse((line, text) for line, text in zip(lines, texts, strict=True) if text.strip())
             yield rows
-            first = lines.stop
+            first, size = lines.stop, block_size(len(block), len(texts))
 
 
 def read_json(path: Path, *, encoding: str = "utf-8") -> Iterator[Rows]:
@@ -38,7 +38,7 @@ def read_json(path: Path, *, encoding: str = "utf-8") -> Iterator[Rows]:
         for line, text in _Scanner(stream).values():
             values.append((line, text))
             size += len(text)
-            if size >= BLOCK:
+            if size >= BLOCK and size >= block_size(size, len(values)):
                 yield _parse(values)
                 values, size = [], 0
         yield _parse(values)

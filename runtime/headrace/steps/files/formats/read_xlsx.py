@@ -1,5 +1,6 @@
 """A sheet of a workbook to messages. The library holds the whole sheet while it is read."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -18,6 +19,7 @@ from python_calamine import (
 )
 
 from headrace.language.values import text
+from headrace.steps.chunk import CHUNK_SIZE
 from headrace.steps.files.formats.header import (
     SAMPLE_ROWS,
     Header,
@@ -27,9 +29,7 @@ from headrace.steps.files.formats.header import (
     noting_a_total,
 )
 from headrace.steps.files.formats.rows import FormatError, Rows
-
-MAX_UNPACKED = 512 << 20
-_CHUNK = 1000
+from headrace.steps.files.formats.xlsx_limits import check_size
 
 
 def read_xlsx(
@@ -69,20 +69,18 @@ def _table(cells: CalamineSheet, header_row: int | None, columns: Sequence[str] 
             check_starts_with_header(sample)
         header = Header(sample.pop(0)[1])
     body = chain(sample, rows)
-    while chunk := list(islice(body, _CHUNK)):
+    while chunk := list(islice(body, CHUNK_SIZE)):
         yield header.apply(chunk)
 
 
 def _open(path: Path) -> CalamineWorkbook:
     with path.open("rb") as file:
         try:
-            unpacked = sum(part.file_size for part in ZipFile(file).infolist())
-        except BadZipFile:
+            check_size(ZipFile(file))
+        except (BadZipFile, zlib.error):
             raise FormatError(
                 "it is no xlsx workbook, or is cut off, or has a password; save it as xlsx, or set `format`"
             ) from None
-        if unpacked > MAX_UNPACKED:
-            raise FormatError(f"the workbook unpacks to more than {MAX_UNPACKED >> 20} MiB; save it as CSV")
         file.seek(0)
         return CalamineWorkbook.from_filelike(file)
 

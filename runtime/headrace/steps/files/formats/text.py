@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from headrace.steps.chunk import CHUNK_SIZE
 from headrace.steps.files.formats.rows import FormatError
 
 BLOCK = 1 << 16
 MAX_RECORD = 32 << 20
 BYTE_ORDER_MARK = "\ufeff"
 TOO_LONG = f"is longer than {MAX_RECORD >> 20} MiB"
+
+_MOST_BLOCKS = 4
 
 
 @contextmanager
@@ -36,9 +39,14 @@ def read_line(stream: TextIO) -> str:
     return line
 
 
-def read_block(stream: TextIO) -> str:
-    """The next whole lines, about BLOCK characters of them; empty at the end of the file."""
-    return stream.read(BLOCK) + read_line(stream)
+def read_block(stream: TextIO, size: int = 0) -> str:
+    """The next whole lines, about `size` or else BLOCK characters of them; empty at the end of the file."""
+    return stream.read(size or BLOCK) + read_line(stream)
+
+
+def block_size(characters: int, rows: int) -> int:
+    """How much to read at a time of rows like these. With long ones, BLOCK would make tiny transactions."""
+    return min(max(BLOCK, characters * CHUNK_SIZE // max(rows, 1)), _MOST_BLOCKS * BLOCK)
 
 
 def _check_mark(path: Path, encoding: str) -> None:

@@ -12,6 +12,9 @@ from typing import NamedTuple, Protocol
 class StillChanging(OSError):
     """A file is being written. Like an outage, that passes."""
 
+    def __str__(self) -> str:
+        return "the file changed while it was read; have it uploaded under another name, then renamed"
+
 
 class Entry(NamedTuple):
     """A file or a folder. Two entries of one path are equal while the file has not changed."""
@@ -36,8 +39,8 @@ class Place(Protocol):
 
     async def entries(self, folder: str) -> list[Entry]: ...
 
-    async def fetch(self, path: str, scratch: Path) -> Path:
-        """A local file with the content: `scratch`, unless it is local already."""
+    async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
+        """The file as it is now, and a local one with its content: `scratch`, unless it is local already."""
 
     async def stage(self, upload: Upload) -> None:
         """Does all the work that readers cannot see, in a draft beside the target if need be."""

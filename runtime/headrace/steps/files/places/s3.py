@@ -1,7 +1,6 @@
 """Files in a bucket of S3, or of any server that speaks its protocol."""
 
 import re
-from asyncio import to_thread
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from obstore.store import ClientConfig, S3Config
 
 _PART = 8 << 20
+_PIECE = 1 << 20  # to write without holding up the event loop
 _STATUS = re.compile(r"status(?: code)?: (\d{3})")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
 
@@ -48,11 +48,14 @@ class Bucket:
         # Some tools mark a folder with an empty object of its own name.
         return folders + [_entry(meta) for meta in listing["objects"] if meta["path"] != folder]
 
-    async def fetch(self, path: str, scratch: Path) -> Path:
+    async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
+        """One request gives one version of an object."""
         with _translated(), scratch.open("wb") as file:
-            async for piece in (await self._store.get_async(path)).stream(_PART):
-                await to_thread(file.write, piece)
-        return scratch
+            reply = await self._store.get_async(listed.path)
+            entry = _entry(reply.meta)
+            async for piece in reply.stream(_PIECE):
+                file.write(piece)
+        return entry, scratch
 
     async def stage(self, upload: Upload) -> None:
         """An object appears whole by itself, and a bucket cannot rename."""

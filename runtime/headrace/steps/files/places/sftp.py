@@ -10,8 +10,9 @@ from pathlib import Path
 
 import asyncssh
 
-from headrace.steps.files.places.place import Entry, Upload
+from headrace.steps.files.places.place import Entry, StillChanging, Upload
 
+_PART = 4 << 20
 _KEYSCAN = "check the output of `ssh-keyscan -p PORT HOST` with the server's owner, and put it there"
 
 
@@ -22,6 +23,8 @@ class SftpServer:
         self._host, self._port, self._secret = host, port, secret
         self._connection: asyncssh.SSHClientConnection | None = None
         self._client: asyncssh.SFTPClient | None = None
+        self._folders = {""}  # known to be there
+        self._renamed: set[Upload] = set()  # or at least tried
 
     async def stat(self, path: str) -> Entry:
         async with self._session() as sftp:
@@ -39,32 +42,42 @@ class SftpServer:
                     entries.append(_entry(path, await sftp.stat(path) if is_link else child.attrs))
         return entries
 
-    async def fetch(self, path: str, scratch: Path) -> Path:
-        async with self._session() as sftp:
-            await sftp.get(path, scratch, follow_symlinks=True, sparse=False, max_requests=32)
-        return scratch
+    async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
+        """A file may have changed since it was listed, which costs a second try, but not during one."""
+        before = listed
+        for _ in range(2):
+            async with self._session() as sftp:
+                await sftp.get(listed.path, scratch, follow_symlinks=True, sparse=False, max_requests=32)
+            if (after := await self.stat(listed.path)) == before:
+                return after, scratch
+            before = after
+        raise StillChanging
 
     async def stage(self, upload: Upload) -> None:
         async with self._session() as sftp:
             if await sftp.isdir(upload.path):
                 raise IsADirectoryError("it is a folder; name a file")
             folder = posixpath.dirname(upload.path)
-            if folder and not await sftp.isdir(folder):
+            if folder not in self._folders and not await sftp.isdir(folder):
                 await sftp.makedirs(folder, exist_ok=True)
-            await sftp.put(upload.local, _draft_path(upload), sparse=False, max_requests=32)
+            self._folders.add(folder)
+            async with sftp.open(_draft_path(upload), "wb", max_requests=32) as draft:
+                with upload.local.open("rb") as file:
+                    while part := file.read(_PART):
+                        await draft.write(part)
 
     async def reveal(self, upload: Upload) -> None:
-        staged = _draft_path(upload)
         async with self._session() as sftp:
-            if not await sftp.exists(staged):  # The reply to an earlier try was lost.
-                await self.stage(upload)
+            if upload in self._renamed and not await sftp.exists(_draft_path(upload)):
+                await self.stage(upload)  # The reply to the earlier try was lost.
+            self._renamed.add(upload)
             try:
-                await sftp.posix_rename(staged, upload.path)
+                await sftp.posix_rename(_draft_path(upload), upload.path)
             except asyncssh.SFTPOpUnsupported:
                 # The protocol's own rename replaces nothing, so here the name is missing for a moment.
                 with suppress(asyncssh.SFTPNoSuchFile):
                     await sftp.remove(upload.path)
-                await sftp.rename(staged, upload.path)
+                await sftp.rename(_draft_path(upload), upload.path)
 
     async def discard(self, upload: Upload) -> None:
         async with self._session() as sftp:

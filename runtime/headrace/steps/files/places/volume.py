@@ -25,8 +25,8 @@ class Volume:
     async def entries(self, folder: str) -> list[Entry]:
         return await to_thread(self._entries, folder)
 
-    async def fetch(self, path: str, scratch: Path) -> Path:
-        return await to_thread(self._locate_file, path)
+    async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
+        return await to_thread(self._fetch, listed.path)
 
     async def stage(self, upload: Upload) -> None:
         await to_thread(self._stage, upload)
@@ -46,6 +46,10 @@ class Volume:
             with suppress(FileNotFoundError):  # A dangling link, or removed since it was listed.
                 entries.append(_entry(posixpath.join(folder, child.name), child.stat()))
         return entries
+
+    def _fetch(self, path: str) -> tuple[Entry, Path]:
+        local = self._locate_file(path)
+        return _entry(path, local.stat()), local
 
     def _stage(self, upload: Upload) -> None:
         target = self._locate_file(upload.path)
