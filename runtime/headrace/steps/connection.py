@@ -66,7 +66,7 @@ class Connection:
             found.add(authorization.partition(" ")[2])  # without `Bearer` or the like
         for user, password in [("username", "password"), ("clientId", "clientSecret")]:
             if password in values:
-                found.add(_basic(values.get(user, ""), values[password]))
+                found.add(basic_login(values.get(user, ""), values[password]))
         if self.url and (self.url.rstrip("/").count("/") > 2 or "?" in self.url or "@" in self.url):
             # More than a host: a path or a query can be a credential too, as in a chat's webhook.
             found |= {self.url, self.url.partition("?")[2], *secrets_in(self.url), *_tokens_in(self.url)}
@@ -76,7 +76,7 @@ class Connection:
 def secrets_in(url: str) -> set[str]:
     """The password of a URL, in each form. It copes with a malformed URL, which an error is apt to quote."""
     user, _, password = url.partition("://")[2].rpartition("@")[0].partition(":")
-    return {password, unquote(password), _basic(unquote(user), unquote(password))} if password else set()
+    return {password, unquote(password), basic_login(unquote(user), unquote(password))} if password else set()
 
 
 def _tokens_in(url: str) -> set[str]:
@@ -91,7 +91,7 @@ def _tokens_in(url: str) -> set[str]:
     return {form for part in parts if len(part) >= _SHORTEST_TOKEN for form in (part, unquote(part))}
 
 
-def _basic(user: str, password: str) -> str:
+def basic_login(user: str, password: str) -> str:
     return b64encode(f"{user}:{password}".encode()).decode()
 
 

@@ -2,11 +2,10 @@
 
 import asyncio
 import re
-from base64 import b64encode
 from time import monotonic
 from urllib.parse import urlencode
 
-from headrace.steps.connection import Connection
+from headrace.steps.connection import Connection, basic_login
 from headrace.steps.errors import BadMessage, StepError, Transient
 from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, Transport, parse_url
@@ -18,7 +17,7 @@ _ASSUMED_LIFETIME = 3600
 
 
 def basic(user: str, password: str) -> str:
-    return f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
+    return f"Basic {basic_login(user, password)}"
 
 
 class Credentials:
