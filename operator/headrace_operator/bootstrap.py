@@ -20,21 +20,19 @@ async def bootstrap(kube: Kube, settings: Settings, known: str | None = None) ->
         if in_use and not known:
             raise KubeError(
                 404,
-                f"Secret {settings.namespace}/{SEED_SECRET} is gone, and no new seed opens the stored jobs; "
+                f"Secret {settings.namespace}/{SEED_SECRET} is gone, and all keys and tokens come from it; "
                 f"restore it from a backup, or to start afresh delete {NATS_SECRET} and the volumes of NATS",
             )
         made = secret(settings.namespace, SEED_SECRET, {"seed": known or new_seed()}) | {"immutable": True}
         with suppress(KubeError):  # If another was first, its seed is read below; if none, that fails.
             await kube.create(SECRET, made)
     seed = await read_seed(kube, settings)
-    if not settings.external_login_dir:
-        keys = Keys(seed)
-        hosts = [urlsplit(url).hostname or url for url in settings.nats_url.split(",")]
-        files = {"auth.conf": accounts.server_config(keys)} | certificates.server_files(
-            keys, [*hosts, *settings.nats_hosts]
-        )
-        if await differs(kube, wanted := secret(settings.namespace, NATS_SECRET, files)):
-            await kube.apply(SECRET, wanted)
+    # An external NATS does not read this one, but it still shows that the seed has been in use.
+    keys, hosts = Keys(seed), [urlsplit(url).hostname or url for url in settings.nats_url.split(",")]
+    files = certificates.server_files(keys, [*hosts, *settings.nats_hosts])
+    wanted = secret(settings.namespace, NATS_SECRET, files | {"auth.conf": accounts.server_config(keys)})
+    if await differs(kube, wanted):
+        await kube.apply(SECRET, wanted)
     return seed
 
 
