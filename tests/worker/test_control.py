@@ -96,6 +96,7 @@ async def test_cancel_takes_a_job_in_any_state(rig, receiver):
         alone, flows = await rig.store.survey_queue("q")
         assert (alone.dead, alone.running, alone.waiting, alone.delayed) == (1, 1, 2, 1)
         assert flows["f"].running.job == "running"
+        assert [await rig.store.is_running(flow) for flow in ("f", "other")] == [True, False]
         for state in ("waiting", "delayed", "dead", "running"):
             assert await rig.store.queue("q").cancel(state) == state
         await rig.counts()

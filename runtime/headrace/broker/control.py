@@ -42,9 +42,6 @@ class Control:
             return False
         return (await self._storage.ledger())[0].generation >= generation or not await self._storage.seats()
 
-    async def is_running(self, flow: str) -> bool:
-        return any(run.flow == flow for seat in await self._storage.seats() for run in seat.running)
-
     async def purge(self, states: Collection[JobState] = (JobState.WAITING, JobState.DELAYED)) -> int:
         if JobState.RUNNING in states:
             raise ValueError("running jobs are not purged; cancel each to stop it")

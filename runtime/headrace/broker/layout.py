@@ -8,6 +8,7 @@ from typing import Any
 
 NO_FLOW = "-"  # the lane of published messages, which the queue's consumer takes
 NO_KEY = "-"
+ALL_SEATS = "live.*.seat.*"  # of every queue; see QueueNames
 REPEAT_WINDOW = 600.0  # seconds for which the server itself knows a message's token
 
 

@@ -13,11 +13,11 @@ from headrace.broker.errors import Conflict, NoResponders, Unavailable
 from headrace.broker.formats import Flag, FlowEntry, QueueEntry, SeatReport, decode
 from headrace.broker.intake import Intake, NewJob, Receipt
 from headrace.broker.journal import Journal
-from headrace.broker.layout import digest, lane_of, place_of
+from headrace.broker.layout import ALL_SEATS, digest, lane_of, place_of
 from headrace.broker.link import Link
 from headrace.broker.notices import Notices
 from headrace.broker.spans import Spans
-from headrace.broker.storage import NamespaceStorage
+from headrace.broker.storage import NamespaceStorage, living
 from headrace.broker.stream import Stream, extents
 from headrace.broker.survey import FlowFacts, QueueFacts, Survey, first_in_lane, survey, survey_queue
 from headrace.broker.table import Values
@@ -82,6 +82,11 @@ class Store:
         await self.storage.link.nats.listen(
             self.storage.names.wake, lambda _, __, name, ___: callback(name.decode(errors="replace"))
         )
+
+    async def is_running(self, flow: str) -> bool:
+        """On any queue, since the flow may just have moved."""
+        seats = living((await self.storage.table.glance(ALL_SEATS)).values())
+        return any(run.flow == flow for seat in seats for run in seat.running)
 
     async def has_unfinished(self, flow: str) -> bool:
         """Whether a started run of the flow waits, runs or will restart."""

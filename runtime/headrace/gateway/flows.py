@@ -143,7 +143,7 @@ async def _put_state(call: Call, value: Any) -> Done:
     if step not in steps:
         known = f"choose one of {', '.join(steps)}" if steps else "none has `cursor` or `onlyNew`"
         raise NotFound(f"flow {flow!r} has no step {step!r} that keeps state; {known}")
-    if await call.store.queue(call.store.catalog.flow(flow).queue).is_running(flow):
+    if await call.store.is_running(flow):
         raise Problem(409, "Running", f"a run of {flow!r} is under way and would undo this; let it end first")
     await call.store.state.put(flow, step, value=value)
     return Done()
