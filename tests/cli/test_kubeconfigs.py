@@ -108,7 +108,13 @@ async def test_several_files_are_merged_and_the_first_current_context_counts(sho
 
 @pytest.mark.parametrize(
     ("named_in", "exempt", "used"),
-    [("file", "", True), ("environment", "", True), ("environment", "127.0.0.1", False)],
+    [
+        ("file", "", True),
+        ("environment", "", True),
+        ("environment", "127.0.0.1", False),
+        ("environment", "a.test, 127.0.0.0/8", False),
+        ("environment", "10.0.0.0/8", True),
+    ],
 )
 async def test_a_proxy_is_used(shop, config, save, proxy, monkeypatch, named_in, exempt, used):
     address, asked = proxy

@@ -4,7 +4,8 @@ import base64
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -41,7 +42,12 @@ def resource_path(plural: str, namespace: str | None, name: str | None = None) -
 def _proxy_of_environment(url: str) -> str | None:
     """aiohttp's `trust_env` would also take a login from ~/.netrc, in place of the gateway's token."""
     parts = urlsplit(url)
-    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+    proxies = getproxies()
+    for exempt in proxies.get("no", "").split(","):  # As kubectl does, and unlike urllib, it takes ranges.
+        with suppress(ValueError):
+            if ip_address(parts.hostname or "") in ip_network(exempt.strip(), strict=False):
+                return None
+    return None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme)
 
 
 def _user(files: KubeConfigMerger, name: str | None) -> Json:
