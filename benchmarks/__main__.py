@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import statistics
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.cases import CASES, Case
+from benchmarks.workload import scratch
 
 _LEAST_COUNT = 200
 
@@ -33,20 +33,19 @@ def main(names: tuple[str, ...], runs: int, scale: float, out: Path) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     results = []
     out.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the report, because /tmp may be in memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=out.parent) as scratch:
+    with scratch() as folder:
         for case in CASES:
             if case.name in names or not names:
-                results.append(_summary(case, _measure(case, runs, scale, Path(scratch).resolve())))
+                results.append(_summary(case, _measure(case, runs, scale, Path(folder))))
                 out.write_text(json.dumps(results, indent=2) + "\n")
     Console(width=120).print(_table(results))
 
 
-def _measure(case: Case, runs: int, scale: float, scratch: Path) -> dict[str, list[float]]:
+def _measure(case: Case, runs: int, scale: float, home: Path) -> dict[str, list[float]]:
     figures: dict[str, list[float]] = {}
     for _ in range(runs):
         for contender in (case.ours, *case.peers):
-            (folder := scratch / "run").mkdir()
+            (folder := home / "run").mkdir()
             figure = contender.measure(folder, max(_LEAST_COUNT, round(contender.count * scale)))
             shutil.rmtree(folder)
             figures.setdefault(contender.name, []).append(round(figure, 3))

@@ -65,7 +65,7 @@ CASES = [
     _drain("drain-1", 2, at_once=1),
     _drain("drain-python", 1, at_once=100, step="python", also=_PYTHON_PEERS),
     _pair("enqueue", "jobs/s", 2, 100_000, our_queue.enqueue, "BullMQ", peer_queues.bullmq_enqueue),
-    _pair("latency", "ms", 1, 1_500, our_queue.latency, "BullMQ", peer_queues.bullmq_latency),
+    _pair("latency", "ms", 1, 3_000, our_queue.latency, "BullMQ", peer_queues.bullmq_latency),
     _drain("drain-synced", 2, at_once=100, synced=True),
     _pair("csv-to-jsonl", "rows/s", 2, 2_000_000, data_flows.to_jsonl, "script", data_flows.script_to_jsonl),
     _pair(

@@ -6,7 +6,6 @@ python -m benchmarks.kinds [KIND...]
 import asyncio
 import json
 import sys
-import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks import peer_queues, peer_tools
-from benchmarks.workload import PAD, expect
+from benchmarks.workload import PAD, expect, scratch
 from hack.nats import Nats
 from hack.process import Process
 from headrace.broker.intake import NewJob
@@ -73,9 +72,10 @@ async def headrace(rig: Rig, kind: Kind, count: int) -> float:
     await rig.store.submit("q", jobs)
     await _emptied(line, count)
     took = time.perf_counter() - began
-    outcomes = (await rig.counts()).outcomes
-    expect("outcomes", outcomes.keys(), {"Completed"})
-    expect("runs enough", outcomes.total() >= count // (kind.batch or 1), True)
+    records = await rig.journal(queue="q")
+    expect("outcomes", {record.outcome for record in records}, {"Completed"})
+    expect("jobs run", sum(record.steps[-1]["out"] for record in records), count)
+    expect("jobs published", (await rig.facts("next")).waiting, count * kind.forward)
     return count / took
 
 
@@ -96,7 +96,9 @@ async def plain(rig: Rig, kind: Kind, count: int) -> float:
         jobs, began = _jobs(kind, count), time.perf_counter()
         await line.append_all(_plain_message(number, job) for number, job in enumerate(jobs))
         await _emptied(line, count)
-        return count / (time.perf_counter() - began)
+        took = time.perf_counter() - began
+    expect("jobs published", (await Stream(rig.link, "next").extent()).messages, count * kind.forward)
+    return count / took
 
 
 def bullmq(folder: Path, kind: Kind, count: int) -> float:
@@ -135,22 +137,16 @@ async def _emptied(line: Stream, count: int) -> None:
 async def _on_fresh_nats(
     measure: Callable[[Rig, Kind, int], Awaitable[float]], kind: Kind, count: int
 ) -> float:
-    with _scratch() as folder, Nats(Path(folder), kind.servers, "always") as nats:
+    with scratch() as folder, Nats(Path(folder), kind.servers, "always") as nats:
         async with Rig(nats, Path(folder)) as rig:
             return await measure(rig, kind, count)
-
-
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """Not under /tmp, which may be in memory, where a sync costs nothing."""
-    Path("build").mkdir(exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix="bench-", dir=Path("build").resolve())
 
 
 def _cell(kind: Kind, count: int) -> str:
     ours, theirs = (uvloop.run(_on_fresh_nats(measure, kind, count)) for measure in (headrace, plain))
     ratios = [ours / theirs]
     if kind.in_bullmq:
-        with _scratch() as folder:
+        with scratch() as folder:
             ratios.append(ours / bullmq(Path(folder), kind, count))
     return f"{ours:,.0f} ({'; '.join(f'{ratio:.2f}' for ratio in ratios)})"
 

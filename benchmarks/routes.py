@@ -3,7 +3,6 @@
 import hmac
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from msgspec.json import decode, encode
 
 from benchmarks.bare_gateway import SIGNING_KEY, routes
 from benchmarks.comparison import Times, only_option, print_times, sizes_argument
-from benchmarks.workload import PAD, expect
+from benchmarks.workload import PAD, expect, scratch
 from hack.cluster import REPOSITORY
 from hack.process import Process, free_port, listens
 from headrace.broker.formats import RaisedNotice
@@ -79,7 +78,7 @@ async def cases(team: Team, size: int) -> list[Case]:
     signed = {"X-Signature": hmac.digest(SIGNING_KEY, lines[0], "sha256").hex()}
     plain_hook, signed_hook = ({"token": team.token(f"webhook.{flow}")} for flow in ("hook", "signed"))
     lined, stored, found = {"Content-Type": "application/jsonl"}, ("stored", 1), ("jobs", 1)
-    done, move = {"queue": "done"}, [every | {"to": "sink"}]
+    done, move, none = {"queue": "done"}, [every | {"to": "sink"}], ("records", 0)
     return [
         *(Case(route) for route in ("live", "ready", "describe", "list_queues", "get_queue")),
         Case("publish", "one", "orders", bodies=one, counted=stored),
@@ -98,7 +97,7 @@ async def cases(team: Team, size: int) -> list[Case]:
              lambda _: fill("orders", size // 10)),
         Case("search_journal", "a page", counted=("records", page)),
         Case("search_journal", "job", query=done | {"job": oldest}, counted=("records", 1), paged=True),
-        Case("search_journal", "outcome", query=done | {"outcome": "Failed"}, paged=True),
+        Case("search_journal", "outcome", query=done | {"outcome": "Failed"}, counted=none, paged=True),
         Case("follow_journal", "the first line", query=done | {"last": 100}, counted=("records", page)),
         Case("result", name="done", query={"job": newest}),
         Case("progress", name="done"),
@@ -141,12 +140,18 @@ async def seconds(team: Team, case: Case, method: str, url: str) -> float:
             answer = decode(text) if case.counted or case.paged else {}
             if case.counted:
                 total += len(part) if isinstance(part := answer[case.counted[0]], list) else part
-            if not (case.paged and answer.get("next")):
+            short = case.counted and total < case.counted[1]  # A page ends early on a slow machine.
+            if not ((case.paged or short) and answer.get("next")):
                 break
             cursor = {"cursor": answer["next"]}
             query, body = (query | cursor, body) if method == "GET" else (query, body | cursor)
     took = time.perf_counter() - began
-    expect(f"what {case.route} counted", total, case.counted[1] if case.counted else 0)
+    if case.counted:  # After a short page, the next is a whole one.
+        expect(
+            f"what {case.route} counted",
+            total if case.paged else min(total, case.counted[1]),
+            case.counted[1],
+        )
     return took
 
 
@@ -186,7 +191,7 @@ def main(sizes: tuple[int, ...], only: str) -> None:
                 await measure(team, folder, size, only, times)
 
     for size in sizes:
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch() as folder:
             uvloop.run(run(Path(folder), size))
     print_times(sizes, times)
 

@@ -5,7 +5,6 @@ python -m benchmarks.strain
 
 import asyncio
 import statistics
-import tempfile
 import time
 from collections.abc import Awaitable
 from itertools import pairwise
@@ -14,7 +13,7 @@ from pathlib import Path
 import psutil
 import uvloop
 
-from benchmarks.workload import PAD, PAUSE, expect, slowest_percent
+from benchmarks.workload import PAD, PAUSE, expect, scratch, slowest_percent
 from hack.nats import Nats
 from hack.process import Process
 from headrace.broker.intake import NewJob
@@ -107,7 +106,7 @@ def _memory(process: Process) -> int:
 
 async def main() -> None:
     for measure in (backlog, interruptions):
-        with tempfile.TemporaryDirectory() as folder, Nats(Path(folder), sync="always") as nats:
+        with scratch() as folder, Nats(Path(folder), sync="always") as nats:
             async with Rig(nats, Path(folder)) as rig:
                 await measure(rig)
 

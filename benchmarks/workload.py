@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import statistics
+import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -23,6 +24,12 @@ class Miscount(Exception):
 def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise Miscount(f"{what}: {found}, not {wanted}")
+
+
+def scratch() -> tempfile.TemporaryDirectory[str]:
+    """Not under /tmp, which may be in memory, where a sync costs nothing."""
+    (build := Path("build").resolve()).mkdir(exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix="bench-", dir=build)
 
 
 def slowest_percent(waits: list[float]) -> float:

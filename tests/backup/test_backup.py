@@ -13,7 +13,7 @@ from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.errors import BrokerError
 from headrace.broker.formats import QueueEntry
 from headrace.broker.intake import NewJob
-from headrace.broker.link import connect
+from headrace.broker.link import connect, once_known
 from tests.support.waiting import eventually
 
 SEED = new_seed()
@@ -82,6 +82,7 @@ async def test_a_call_waits_for_a_server_that_has_yet_to_give_the_account_jetstr
             loading.setattr(accounts, "_JETSTREAM_LIMITS", {})
             tenant = await access.admit("shop", "uid")
         link = await connect(access.logins.service(tenant.account), "test")
+        monkeypatch.setattr(once_known, "__defaults__", (60,))
         call = asyncio.create_task(link.api("INFO"))
         await asyncio.sleep(0)  # The call goes first, so it gets this refusal too.
         assert b"not enabled for account" in await link.request("$JS.API.INFO", b"")

@@ -64,7 +64,9 @@ async function drain() {
 }
 
 async function through() {
-  return (await withWorker(fill)).took;
+  const { took } = await withWorker(fill);
+  assert.equal(await new Queue("next", { connection }).getWaitingCount(), forward ? count : 0);
+  return took;
 }
 
 async function enqueue() {
