@@ -14,6 +14,16 @@ def rows(count, name="a"):
     return [{"id": n, "name": name} for n in range(1, count + 1)]
 
 
+@only("postgresql")
+async def test_a_value_that_cannot_even_be_shown_fails_its_own_row_and_no_other(db):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, doc jsonb)")
+    messages = [{"id": n, "doc": {"text": "\ud800" if n == 1500 else "a"}} for n in range(3000)]
+    session = await Driver.open(Address("postgresql", db.url))
+    stored = await store(session, await session.describe("t"), None, messages)
+    await session.close()
+    assert (list(stored.problems), db.value("SELECT count(*) FROM t")) == ([1500], 2999)
+
+
 @pytest.mark.parametrize("count", [3, 2500])
 async def test_ignore_keeps_the_old_row_and_counts_the_new_one(db, count):
     db.run(TABLE, "INSERT INTO t VALUES (2, 'old', 1)")

@@ -71,7 +71,10 @@ class Kind:
 
 
 def refusal(value: Any, error: ValueError) -> str:
-    shown = repr(value) if isinstance(value, str) else text(value)
+    try:
+        shown = repr(value) if isinstance(value, str) else text(value)
+    except JsonError:  # It may have been refused for just that.
+        shown = ascii(value)
     return f"{shown[:60]}{'…' * (len(shown) > 60)} {error}"
 
 

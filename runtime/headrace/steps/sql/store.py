@@ -31,6 +31,8 @@ async def store(session: Session, table: Table, conflict: Conflict | None, messa
     with safe_to_repeat():
         new = await _load(session, table, conflict, to_load) if table.can_roll_back else None
     batches, refused = list(converted), Refused()
+    if sum(map(len, batches)) + len(stored.problems) != len(messages):  # An error has cut converting short.
+        raise StepError.plain("some messages could not be turned into rows, so none of their chunk is stored")
     # A commit that got no answer may have happened. To repeat it is harmless only where keys catch the rows.
     keyed = conflict is not None and all(set(conflict.key) <= set(rows.names) for rows in batches)
     if new is None:
