@@ -101,6 +101,16 @@ def test_a_stray_cell_in_the_far_corner_is_refused_unless_it_is_empty():
         read_bytes(read_xlsx, filled.getvalue())
 
 
+def test_a_stray_cell_is_found_in_a_sheet_that_states_no_extent():
+    book, saved = openpyxl.Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet()
+    for row in [[*[None] * 16_000, "stray"], *[[1]] * 2000]:
+        sheet.append(row)
+    book.save(saved)
+    with pytest.raises(FormatError, match="delete stray ones"):
+        read_bytes(read_xlsx, saved.getvalue())
+
+
 @pytest.mark.parametrize(
     ("value", "cell", "kind"),
     [

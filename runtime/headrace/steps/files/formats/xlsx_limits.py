@@ -1,7 +1,6 @@
 """Refuses, before it is loaded, a workbook that would fill the memory."""
 
 import re
-from collections.abc import Iterable
 from functools import partial, reduce
 from typing import IO
 from zipfile import ZipFile
@@ -26,24 +25,21 @@ def check_size(workbook: ZipFile) -> None:
 
 
 def _check_extent(sheet: IO[bytes]) -> None:
-    """The stated extent is quick to read, but counts cells that have nothing but a format."""
-    if _area(_STATED_CORNER.findall(sheet.read(_PIECE))) <= MAX_CELLS:
+    """The stated extent is quick to read, but may be missing, and counts cells that have only a format."""
+    stated = _STATED_CORNER.search(sheet.read(_PIECE))
+    if stated and _column(stated[1]) * int(stated[2]) <= MAX_CELLS:
         return
     sheet.seek(0)
-    pieces = iter(partial(sheet.read, _PIECE), b"")
-    if _area(cell for piece in pieces for cell in _FILLED_CELL.findall(piece)) > MAX_CELLS:
-        raise FormatError(
-            f"a sheet spans more than {MAX_CELLS:,} cells; delete stray ones far from the table, "
-            "or save it as CSV"
-        )
+    width = 0
+    for piece in iter(partial(sheet.read, _PIECE), b""):
+        if cells := _FILLED_CELL.findall(piece):
+            width = max(width, *map(_column, {letters for letters, _ in cells}))
+            if width * int(cells[-1][1]) > MAX_CELLS:
+                raise FormatError(
+                    f"one of the workbook's sheets spans more than {MAX_CELLS:,} cells; "
+                    "delete stray ones far from its table, or save the sheet to read as CSV"
+                )
 
 
-def _area(cells: Iterable[tuple[bytes, bytes]]) -> int:
-    """From A1 to the last column and row, or as much of that as passes the limit."""
-    width = height = 0
-    for letters, row in cells:
-        width = max(width, reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0))
-        height = max(height, int(row))
-        if width * height > MAX_CELLS:
-            break
-    return width * height
+def _column(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
