@@ -188,7 +188,7 @@ async def test_counts_are_live_a_slow_step_holds_its_reader_back_and_a_cancel_cl
         await asyncio.sleep(0)
     assert [count.state for count in counts] == ["Running", "Running", "Pending"]
     assert counts[1].taken == 1000
-    assert len(chunks) < 10
+    assert len(chunks) < 20
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.language.json import loads
+from headrace.steps.chunk import Chunk, Origins, merge
 from tests.support.flows import plan_of, run_flow
 
 
@@ -157,3 +158,11 @@ def test_a_step_that_waits_multiplies_or_holds_is_not_immediate(step):
 async def test_the_longest_flow_runs(step):
     ran = await run_flow([{"name": f"s{n}", **step} for n in range(200)], loads("[" * 90 + "]" * 90))
     assert (ran.failure, ran.step("s199")["out"]) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    "parts", [[range(2, 4), range(4, 7)], [range(2, 4), range(5, 7)], [range(0), range(3, 5), [9]]]
+)
+def test_merged_chunks_keep_the_line_of_each_message(parts):
+    (merged,) = merge([Chunk(list(lines), Origins("a.csv", lines)) for lines in parts])
+    assert list(merged.origins.lines) == merged.messages == [line for lines in parts for line in lines]

@@ -195,3 +195,7 @@ def test_any_text_is_read_or_refused_with_a_cause(content):
         assert ";" in str(error)
     else:
         assert rows.lines == sorted(set(rows.lines))
+
+
+def test_a_form_feed_or_a_line_separator_in_a_cell_ends_no_row():
+    assert read("a\n1\x0c2\n3\u20284\n").messages == [{"a": "1\x0c2"}, {"a": "3\u20284"}]

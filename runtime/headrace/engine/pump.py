@@ -30,7 +30,7 @@ from headrace.steps.memory import footprint
 _log = logging.getLogger(__name__)
 
 _TURN = 0.02  # seconds of work after which the event loop gets a turn
-_CHUNKS_AHEAD = 5
+_CHUNKS_AHEAD = 10
 _CLEANUP_SECONDS = 10
 _NOTHING = Chunk([])
 

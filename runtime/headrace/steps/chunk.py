@@ -60,6 +60,18 @@ def merge(chunks: list[Chunk]) -> list[Chunk]:
 
 
 def _joined(file: str | None, chunks: list[Chunk]) -> Chunk:
-    messages = list(chain.from_iterable(chunk.messages for chunk in chunks))
-    lines = chain.from_iterable(chunk.origins.lines for chunk in chunks if chunk.origins)
-    return Chunk(messages, None if file is None else Origins(file, list(lines)))
+    messages: list[Any] = []
+    for chunk in chunks:
+        messages += chunk.messages
+    parts = [chunk.origins.lines for chunk in chunks if chunk.origins]
+    return Chunk(messages, None if file is None else Origins(file, _joined_lines(parts)))
+
+
+def _joined_lines(parts: list[Sequence[int]]) -> Sequence[int]:
+    """Lines that follow each other stay a range."""
+    whole = range(0)
+    for part in parts:
+        if not isinstance(part, range) or (whole and whole.stop != part.start):
+            return list(chain.from_iterable(parts))
+        whole = range(whole.start if whole else part.start, part.stop)
+    return whole

@@ -118,11 +118,9 @@ class _Reader:
 
     def _convert_regular(self, block: str, header: Header, convert: Converter) -> list[Any] | None:
         """The quick way, for a block in which every line is one full row of data."""
-        if "\r" in block:
-            block = block.replace("\r\n", "\n")
-        if "\r" in block or BYTE_ORDER_MARK in block:
+        lines = block.splitlines()  # It also splits at a form feed and the like, which the count shows.
+        if not block.endswith("\n") or len(lines) != block.count("\n") or BYTE_ORDER_MARK in block:
             return None
-        lines = block.removesuffix("\n").split("\n")
         try:
             if '"' in block or self._dialect["skipinitialspace"]:
                 messages = convert(csv.reader(lines, strict=True, **self._dialect))
