@@ -1,11 +1,10 @@
-"""python with_dlt.py SOURCE TARGET: dlt on its fast path, Arrow batches, loaded into PostgreSQL by COPY."""
+"""python with_dlt.py SOURCE TARGET: dlt on its fast path, Arrow and Parquet, into PostgreSQL by ADBC."""
 
 import os
 import sys
 from collections.abc import Iterator
 
 os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
-os.environ["DATA_WRITER__DISABLE_COMPRESSION"] = "true"
 os.environ["DATA_WRITER__FILE_MAX_ITEMS"] = "100000"  # Several files are loaded side by side.
 
 import dlt
@@ -22,13 +21,12 @@ def csv_batches() -> Iterator[pyarrow.RecordBatch]:
 # `unique` gives its table the same index as Headrace's has.
 if source.endswith(".csv"):
     rows = dlt.resource(csv_batches, name="orders", columns={"id": {"unique": True}})
-    destination, file_format = dlt.destinations.postgres(target), "csv"
+    destination = dlt.destinations.postgres(target)
 else:
     from dlt.sources.sql_database import sql_table
 
     rows = sql_table(source.replace("://", "+psycopg2://"), table="orders", backend="pyarrow")
     destination = dlt.destinations.sqlalchemy(target.replace("://", "+pymysql://"), create_primary_keys=True)
-    file_format = "parquet"
 
 pipeline = dlt.pipeline("bench", pipelines_dir="pipelines", destination=destination, dataset_name="loaded")
-pipeline.run(rows, loader_file_format=file_format)
+pipeline.run(rows, loader_file_format="parquet")

@@ -38,6 +38,7 @@ class PostgreSQL:
         await self._connection.executemany(f"INSERT INTO orders VALUES ($1, $2, $3, $4) {_UPDATE}", rows)
 
     async def insert_the_good(self, rows: Tuples) -> None:
+        """Commits each row, as a refusal would end a transaction. The server does not sync."""
         for row in rows:
             with suppress(asyncpg.CheckViolationError):
                 await self._connection.execute("INSERT INTO orders VALUES ($1, $2, $3, $4)", *row)

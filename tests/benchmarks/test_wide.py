@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from benchmarks.wide import databases, files, network, transforms
+from benchmarks.wide import databases, files, network, places, transforms
 from benchmarks.wide.case import Case, Task, chain, measure
 from benchmarks.wide.rows import WRITE, take_output, write
 from benchmarks.workload import Miscount
 
-CASES = [*files.CASES, *transforms.CASES, *network.CASES]
+CASES = [*files.CASES, *places.CASES, *transforms.CASES, *network.CASES]
 CASES += [case for case in databases.CASES if case.baseline == "sqlite3"]
 
 
