@@ -111,15 +111,15 @@ async def test_a_table_is_copied_within_its_own_database(db):
 
 @only("postgresql", "mariadb")
 async def test_a_slow_step_does_not_make_the_result_pile_up(db):
-    query = f"SELECT repeat('x', 1000) AS text FROM {numbers(50_000)}"
+    query = f"SELECT repeat('x', 1000) AS text FROM {numbers(100_000)}"
     slow = [{"name": "lists", "batch": {"size": 1000}}, {"name": "slow", "wait": {"duration": "10ms"}}]
     await read(db.url, "SELECT 1")  # Loads the driver.
     tracemalloc.start()
     ran = await run_flow(reading(db.url, query) + slow, sample=0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert ran.step("read")["out"] == 50_000
-    assert peak < 20_000_000
+    assert ran.step("read")["out"] == 100_000
+    assert peak < 40_000_000  # The whole result would take 130 MB.
 
 
 async def test_a_look_up_adds_its_rows_to_the_message(stock):
