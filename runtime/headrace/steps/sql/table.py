@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -127,8 +127,10 @@ def _fields_of(message: Any) -> object:
 
 def _convert(messages: list[Any], fields: dict[str, Column], indexes: range, problems: Problems) -> Rows:
     values, bad = [], Problems()
-    for field, column in fields.items():
-        converted, refusals = column.kind.column(list(map(itemgetter(field), messages)))
+    # Message by message, which is kinder to the cache. With a field repeated, one alone makes a tuple too.
+    cells = list(chain.from_iterable(map(itemgetter(*fields, next(iter(fields))), messages)))
+    for start, column in enumerate(fields.values()):
+        converted, refusals = column.kind.column(cells[start :: len(fields) + 1])
         values.append(converted)
         for place, refusal in refusals.items():
             bad.setdefault(indexes[place], f"column {column.name!r} ({column.type}): {refusal}")
