@@ -30,7 +30,9 @@ def issue(keys: Keys, tenant: Tenant, key: str) -> str:
 
 def is_good(keys: Keys, tenant: Tenant, key: str, token: str, now: float) -> bool:
     rotation = tenant.rotation(key)
-    good = range(rotation.generation - (now < rotation.grace_until), rotation.generation + 1)
+    good = [rotation.generation]
+    if now < rotation.grace_until:
+        good.append(rotation.generation - 1)
     return token.isascii() and any(
         hmac.compare_digest(token, _token(keys, tenant.uid, key, generation)) for generation in good
     )
