@@ -18,6 +18,10 @@ from headrace.broker.formats import Versioned, decode, encode
 from headrace.broker.layout import NamespaceNames
 from headrace.broker.stream import extents
 
+# Streams are saved in this order. Whatever names a job goes before the line, so that it cannot name a job
+# that the saved line never held. A stream that jobs leave goes before the one that they move to.
+_ORDER = ("timers", "state", "journal", "ids", "line", "dead", "notices")
+
 
 class Contents(Versioned):
     tenants: list[Tenant]
@@ -80,9 +84,12 @@ async def _contents(access: Access, links: Links) -> Contents:
     for tenant in contents.tenants:
         for account in (tenant.account,) if access.logins.external else (*tenant.former, tenant.account):
             names = await extents(await links.to(account), f"{NamespaceNames(tenant.namespace).root}.>")
-            # Timers before lines: a delayed job that falls due in between is then in one of the two.
-            contents.streams += [(account, name) for name in sorted(names, reverse=True)]
+            contents.streams += [(account, name) for name in sorted(names, key=_position)]
     return contents
+
+
+def _position(stream: str) -> tuple[int, str]:
+    return _ORDER.index(stream.partition("_")[0]), stream
 
 
 @asynccontextmanager
