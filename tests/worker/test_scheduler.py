@@ -82,7 +82,7 @@ class World:
             spill = self.scheduler.spills[group]
             stretch = [each for each in self.unfinished.values() if spill.first <= each.seq <= spill.last][:3]
             self.scheduler.refill(group, stretch, stretch[-1].seq + 1 if stretch else spill.last + 1)
-        for seq in self.scheduler.to_fetch(2):
+        for seq in self.scheduler.to_fetch(2, starved=False):
             self.scheduler.fetched(seq, self.unfinished[seq])
 
     def tick(self):

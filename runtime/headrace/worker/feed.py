@@ -38,7 +38,8 @@ class Feed:
             await self._dispatch.next_pass()
             groups = list(islice(self._scheduler.running_low, REFILLS_AT_ONCE))
             await asyncio.gather(*map(self._refill, groups))
-            await asyncio.gather(*map(self._fetch, self._scheduler.to_fetch(REFILLS_AT_ONCE)))
+            due = self._scheduler.to_fetch(REFILLS_AT_ONCE, self._dispatch.starved)
+            await asyncio.gather(*map(self._fetch, due))
 
     async def _fetch(self, seq: int) -> None:
         self._scheduler.fetched(seq, await self._books.job(seq))

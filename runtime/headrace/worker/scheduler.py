@@ -111,9 +111,12 @@ class Scheduler:
     def _runs_low(self, group: Group) -> bool:
         return group in self.spills and len(self._groups.get(group, ())) <= self.refill_size(group) // 2
 
-    def to_fetch(self, most: int) -> list[int]:
-        """Jobs that are due, but whose messages were let go while they waited."""
-        return self._unfetched[:most] if self._bytes < MOST_BYTES else []
+    def to_fetch(self, most: int, starved: bool) -> list[int]:
+        """Jobs that are due, but whose messages were let go while they waited.
+
+        When nothing can start, the memory limit gives way: the jobs that fill it may be waiting for these.
+        """
+        return self._unfetched[:most] if starved or self._bytes < MOST_BYTES else []
 
     def fetched(self, seq: int, job: Stored | None) -> None:
         self._unfetched.remove(seq)
