@@ -7,9 +7,11 @@ from itertools import islice
 
 import msgspec
 
+from headrace.broker.errors import Conflict, Unavailable
 from headrace.broker.formats import Attempt, DeadJob, Fate, encode, read_envelope
 from headrace.broker.intake import timer
 from headrace.broker.layout import digest, place_of
+from headrace.broker.seat import Seat
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage
 from headrace.broker.stream import Outgoing, Stored, once_by
@@ -25,11 +27,15 @@ class Line:
     A job leaves `done` only when it is known to be out of the line. Otherwise it would run again.
     """
 
-    def __init__(self, storage: QueueStorage, lanes: Collection[str], done: Spans) -> None:
+    def __init__(
+        self, storage: QueueStorage, lanes: Collection[str], done: Spans, epoch: str, seat: Seat
+    ) -> None:
         self.position = 0  # of the last job read
         self.done = done  # finished, and still in the line
         self._storage = storage
         self._lanes = lanes
+        self._epoch = epoch
+        self._seat = seat
         self._inherited = done  # finished in earlier terms, so reading passes over them
         self._unsure = done  # These may be of other lanes, which a purge of ours does not reach.
         self._pinned: int | None = None  # the first job of a lane that is not read
@@ -81,6 +87,7 @@ class Line:
         """
         stream, clear = self._storage.line, self.clear_below(floor)
         if self.done and self.done.spans[0][0] < clear:
+            await self._check_ownership()
             await stream.purge(below=clear)
             self.done = self.done.since(clear)
         behind = self.done
@@ -89,6 +96,7 @@ class Line:
             self._lingering, self._last_at_look = self._last_at_look, self.done.last
             await self._purge_lanes(floor)
         if stale := [seq for seq in islice(self.done, DELETES_PER_SWEEP) if seq <= self._lingering]:
+            await self._check_ownership()
             await asyncio.gather(*map(stream.delete, stale))
             self.done = self.done.since(stale[-1] + 1)
         return self.done is not behind
@@ -97,8 +105,16 @@ class Line:
         rest = self.done.since(floor) | (self.done & self._unsure)
         if len(self.done) - len(rest) > DELETES_PER_SWEEP:
             for lane in self._lanes:
+                await self._check_ownership()
                 await self._storage.line.purge(f"{self._storage.names.line}.{lane}.*", below=floor)
             self.done = rest
+
+    async def _check_ownership(self) -> None:
+        """In a queue that was deleted and made again, our sequences name other jobs."""
+        if await self._storage.epoch() != self._epoch:
+            raise Conflict("the queue was deleted and made again")
+        if not self._seat.valid:
+            raise Unavailable("this pod's seat has lapsed")
 
 
 def _without(jobs: list[Stored], finished: Spans) -> list[Stored]:

@@ -38,7 +38,7 @@ class Term:
         books.ledger.generation = self._entry.generation if self._entry else 0
         self._crew = Crew(office.seat.id, takeover.reports)
         self._lanes = office.lanes(self._crew)
-        self._line = Line(office.storage, self._lanes, done)
+        self._line = Line(office.storage, self._lanes, done, office.epoch, office.seat)
         self._scheduler = Scheduler(self._lanes, spec.workers == 1, books.notes)
         self._dispatch = Dispatch(office, self._roster.term, spec, self._crew, self._scheduler, books)
 
