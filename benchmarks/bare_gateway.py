@@ -15,11 +15,11 @@ from aiohttp import web
 from msgspec import Raw
 from msgspec.json import decode, encode
 
-from headrace.broker import calls
-from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.auth import Access, AccessSettings
+from headrace.broker.cluster import rpc as calls
 from headrace.broker.formats import DeadJob, Envelope, read_entry
+from headrace.broker.nats.stream import Outgoing, extents
 from headrace.broker.store import Store
-from headrace.broker.stream import Outgoing, extents
 from headrace.gateway.server import application
 
 SIGNING_KEY = b"benchmark"

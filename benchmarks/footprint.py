@@ -10,8 +10,8 @@ import psutil
 
 from hack.nats import Nats
 from headrace.broker.formats import QueueEntry
-from headrace.broker.intake import NewJob
-from headrace.broker.link import Login, connect
+from headrace.broker.nats.connection import Login, connect
+from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
 
 JOBS = 500_000

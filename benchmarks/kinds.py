@@ -18,8 +18,8 @@ from benchmarks import peer_queues, peer_tools
 from benchmarks.workload import PAD, expect, scratch
 from hack.nats import Nats
 from hack.process import Process
-from headrace.broker.intake import NewJob
-from headrace.broker.stream import Outgoing, Stream, once_by
+from headrace.broker.nats.stream import Outgoing, Stream, once_by
+from headrace.broker.queue.intake import NewJob
 from headrace.spec.runs import moment
 from tests.support.rig import Rig
 

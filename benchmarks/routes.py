@@ -20,7 +20,7 @@ from benchmarks.workload import PAD, expect, scratch
 from hack.cluster import REPOSITORY
 from hack.process import Process, free_port, listens
 from headrace.broker.formats import RaisedNotice
-from headrace.broker.intake import NewJob
+from headrace.broker.queue.intake import NewJob
 from headrace.client.client import BATCH_MESSAGES
 from tests.support.gateway import Team, new_team, running_gateway
 from tests.support.waiting import eventually

@@ -11,8 +11,8 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from hack.sandbox.sandbox import Sandbox
-from headrace.broker.access.door import Access, AccessSettings
-from headrace.broker.intake import NewJob
+from headrace.broker.access.auth import Access, AccessSettings
+from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
 from headrace_operator.context import for_each
 from headrace_operator.kube import FLOW, QUEUE, Body, Kind, Kube

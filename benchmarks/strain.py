@@ -16,8 +16,8 @@ import uvloop
 from benchmarks.workload import PAD, PAUSE, expect, scratch, slowest_percent
 from hack.nats import Nats
 from hack.process import Process
-from headrace.broker.intake import NewJob
-from headrace.broker.listing import JobState
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.listing import JobState
 from tests.support.receiver import Receiver
 from tests.support.rig import Rig, post
 

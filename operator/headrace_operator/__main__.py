@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import click
 import uvloop
 
-from headrace.broker import backup, logs
-from headrace.broker.access.door import Access
+from headrace.broker import logs
+from headrace.broker.access.auth import Access
+from headrace.broker.backup import archive as backup
 from headrace.broker.errors import BrokerError
 from headrace_operator.bootstrap import read_seed
 from headrace_operator.kube import Kube, KubeError

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from headrace.broker.survey import QueueFacts
+from headrace.broker.queue.stats import QueueFacts
 from headrace.spec import QueueSpec
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from headrace.broker.access.door import Access
+from headrace.broker.access.auth import Access
 from headrace_operator.cache import Cache
 from headrace_operator.events import Events
 from headrace_operator.kube import Kube

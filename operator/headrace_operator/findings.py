@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from headrace.broker.survey import FlowFacts, QueueFacts, Survey
+from headrace.broker.queue.stats import FlowFacts, QueueFacts, Survey
 from headrace_operator import judge
 from headrace_operator.deployment import deployment_name
 from headrace_operator.kube import Body

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from headrace.broker.survey import FlowFacts
+from headrace.broker.queue.stats import FlowFacts
 from headrace.spec import FlowSpec, QueueSpec
 from headrace_operator.resources import SeenFlow, SeenQueue
 from headrace_operator.verdict import Verdict, ready, reconciling, stalled

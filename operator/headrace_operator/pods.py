@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from headrace.broker.survey import QueueFacts
+from headrace.broker.queue.stats import QueueFacts
 from headrace_operator import deployment
 from headrace_operator.autoscale import Scale, busy_pods, rescale
 from headrace_operator.context import Context, for_each

@@ -8,7 +8,7 @@ from headrace.broker.access import tokens
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import ACCESS_SECRET, VIEW_SECRET, Role
-from headrace.broker.link import Login
+from headrace.broker.nats.connection import Login
 from headrace_operator.deployment import LABELS, LOGIN_SECRET
 from headrace_operator.judge import missing_secret
 from headrace_operator.kube import SECRET, Body, Kube, KubeError

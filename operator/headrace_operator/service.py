@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from headrace.broker.access.door import Access
+from headrace.broker.access.auth import Access
 from headrace.broker.errors import Unavailable
 from headrace_operator import metrics
 from headrace_operator.bootstrap import bootstrap

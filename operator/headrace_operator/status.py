@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from headrace.broker.formats import Attempt, Fate
-from headrace.broker.listing import JobState
-from headrace.broker.survey import FlowFacts, QueueFacts
+from headrace.broker.queue.listing import JobState
+from headrace.broker.queue.stats import FlowFacts, QueueFacts
 from headrace.spec import FlowSpec, QueueSpec
 from headrace.spec.runs import Outcome, describe_steps, moment
 from headrace.spec.status import FlowPhase, QueuePhase

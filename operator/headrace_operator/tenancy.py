@@ -9,8 +9,8 @@ from typing import Self
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Rejected, Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
+from headrace.broker.queue.stats import Survey, survey_reachable
 from headrace.broker.store import Store
-from headrace.broker.survey import Survey, survey_reachable
 from headrace_operator.capacity import why_full
 from headrace_operator.context import Context, for_each
 from headrace_operator.resources import SeenFlow, SeenQueue

@@ -2,7 +2,7 @@
 
 import click
 
-from headrace.broker.access.door import Access
+from headrace.broker.access.auth import Access
 from headrace.broker.access.tenant import Tenant
 from headrace_operator.kube import Kube
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headrace.broker.errors import Full, Refused
-from headrace.broker.intake import NewJob
-from headrace.broker.journal import Query
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.journal import Query
 from headrace.broker.store import Store
 from headrace.spec.schedule import due, next_times, schedules
 from headrace.spec.triggers import Cron, Every

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 import pytest
 
 from hack.nats import Nats
-from headrace.broker import backup
 from headrace.broker.access import accounts
-from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.auth import Access, AccessSettings
 from headrace.broker.access.keys import Keys, new_seed
+from headrace.broker.backup import archive as backup
 from headrace.broker.errors import BrokerError
 from headrace.broker.formats import QueueEntry
-from headrace.broker.intake import NewJob
-from headrace.broker.link import connect, once_known
+from headrace.broker.nats.connection import connect, once_known
+from headrace.broker.queue.intake import NewJob
 from tests.support.waiting import eventually
 
 SEED = new_seed()

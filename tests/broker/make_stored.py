@@ -10,11 +10,11 @@ import tempfile
 from pathlib import Path
 
 from hack.nats import Nats
-from headrace.broker import snapshot
 from headrace.broker.access.tenant import Tenant
+from headrace.broker.backup import snapshot
 from headrace.broker.formats import encode
-from headrace.broker.listing import JobState
-from headrace.broker.stream import extents
+from headrace.broker.nats.stream import extents
+from headrace.broker.queue.listing import JobState
 from tests.support.rig import Rig
 
 DECADE = 3650 * 86_400  # the longest that a spec can ask for; after it, the data begins to run out

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from headrace.broker.errors import Full, NotFound, Refused
-from headrace.broker.intake import NewJob
-from headrace.broker.listing import JobState
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.listing import JobState
 from tests.support.waiting import eventually
 
 

@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from headrace.broker import journal
 from headrace.broker.formats import Attempt
-from headrace.broker.journal import Query
+from headrace.broker.queue import journal
+from headrace.broker.queue.journal import Query
 from headrace.spec.runs import Outcome
 
 

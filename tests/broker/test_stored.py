@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from hack.nats import Nats
-from headrace.broker import snapshot
 from headrace.broker.access.tenant import Tenant
+from headrace.broker.backup import snapshot
 from headrace.broker.formats import decode
-from headrace.broker.link import Login, connect
+from headrace.broker.nats.connection import Login, connect
 from tests.support.rig import Rig
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())

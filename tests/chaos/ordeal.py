@@ -7,7 +7,7 @@ import time
 
 from hack.sandbox.sandbox import Sandbox
 from headrace import Client
-from headrace.broker.seat import MARGIN, RENEWAL
+from headrace.broker.cluster.lease import MARGIN, RENEWAL
 from headrace.broker.storage import LEASE
 from tests.chaos.checker import Fault
 from tests.chaos.faults import QUEUES, Faults

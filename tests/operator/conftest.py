@@ -5,7 +5,7 @@ import pytest
 
 from hack.nats import Nats
 from headrace.broker.access import accounts, certificates
-from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.auth import Access, AccessSettings
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.tenant import Tenant
 

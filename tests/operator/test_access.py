@@ -8,15 +8,15 @@ import pytest
 
 from hack.nats import Nats
 from headrace.broker.access import certificates, tokens
-from headrace.broker.access.door import Access, AccessSettings, BadToken
+from headrace.broker.access.auth import Access, AccessSettings, BadToken
 from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import Role
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import QueueEntry
-from headrace.broker.intake import NewJob
-from headrace.broker.link import Login, connect
-from headrace.broker.stream import extents
+from headrace.broker.nats.connection import Login, connect
+from headrace.broker.nats.stream import extents
+from headrace.broker.queue.intake import NewJob
 
 
 async def store_a_job(access: Access, tenant: Tenant) -> None:

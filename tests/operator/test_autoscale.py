@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.broker.survey import QueueFacts
+from headrace.broker.queue.stats import QueueFacts
 from headrace.spec import QueueSpec
 from headrace.spec.runs import Outcome
 from headrace_operator.autoscale import Scale, busy_pods, rescale

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from headrace.broker.formats import Attempt, Fate, Running
-from headrace.broker.survey import FlowFacts, QueueFacts
+from headrace.broker.queue.stats import FlowFacts, QueueFacts
 from headrace.spec import FlowStatus, QueueStatus
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
 from headrace_operator.capacity import why_full

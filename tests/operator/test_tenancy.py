@@ -7,11 +7,11 @@ import pytest
 
 from hack.nats import Nats
 from headrace.broker.access import accounts
-from headrace.broker.access.door import Access
+from headrace.broker.access.auth import Access
 from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import QueueEntry
-from headrace.broker.stream import extents
+from headrace.broker.nats.stream import extents
 from headrace_operator.cache import Cache
 from headrace_operator.context import Context
 from headrace_operator.events import Events

@@ -6,7 +6,7 @@ import pytest
 
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
-from headrace.broker.intake import NewJob
+from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
 from headrace_operator.resources import SeenFlow
 from headrace_operator.triggers import Triggers

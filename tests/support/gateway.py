@@ -13,7 +13,7 @@ import aiohttp
 from hack.nats import Nats
 from hack.process import Process, free_port, listens
 from headrace.broker.access import accounts, tokens
-from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.auth import Access, AccessSettings
 from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.formats import FlowEntry, QueueEntry

@@ -8,9 +8,9 @@ import sys
 
 from hack.process import Process
 from headrace.broker.formats import FlowEntry, QueueEntry
-from headrace.broker.intake import NewJob
-from headrace.broker.journal import Query
-from headrace.broker.link import Login, connect
+from headrace.broker.nats.connection import Login, connect
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.journal import Query
 from headrace.broker.store import Store
 from tests.support.waiting import eventually
 

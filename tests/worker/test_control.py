@@ -4,7 +4,7 @@ import pytest
 
 from hack.nats import Nats
 from headrace.broker.errors import NotFound, Unavailable
-from headrace.broker.listing import JobState
+from headrace.broker.queue.listing import JobState
 from tests.support.rig import Rig, post
 
 BLOCK = {"attempts": 0, "exhausted": "Block"}

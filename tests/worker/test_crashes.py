@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 
-from headrace.broker.listing import JobState
+from headrace.broker.queue.listing import JobState
 from headrace.broker.storage import LEASE
 from tests.support.relay import Relay
 from tests.support.rig import post

@@ -4,8 +4,8 @@ from headrace.broker.formats import Fate
 from headrace.spec.policies import Restart
 from headrace.spec.queue import RateLimit
 from headrace.spec.runs import FailureKind
-from headrace.worker.fate import after_failure
 from headrace.worker.pace import Pace
+from headrace.worker.retry import after_failure
 
 TWICE = {"attempts": 2, "interval": "2s", "backoff": 3}
 

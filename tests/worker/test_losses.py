@@ -5,14 +5,16 @@ import time
 
 import pytest
 
-from headrace.broker import backup, line, snapshot
+from headrace.broker.backup import archive as backup
+from headrace.broker.backup import snapshot
+from headrace.broker.cluster.lease import Seat
 from headrace.broker.errors import Conflict
 from headrace.broker.formats import Attempt, Entry, Fate, Note, SeatReport, read_entry
-from headrace.broker.intake import NewJob
-from headrace.broker.journal import record
-from headrace.broker.seat import Seat
+from headrace.broker.nats.stream import Stored
+from headrace.broker.queue import backlog as line
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.journal import record
 from headrace.broker.spans import Spans
-from headrace.broker.stream import Stored
 from headrace.spec.runs import Outcome
 from headrace.worker.scheduler import MIB, MOST_BYTES, Lane, Scheduler
 from tests.backup.test_backup import empty_nats, fill, saved

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from headrace.broker.intake import NewJob
-from headrace.broker.listing import JobState
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.listing import JobState
 from tests.support.rig import post
 from tests.support.waiting import eventually
 

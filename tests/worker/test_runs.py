@@ -3,8 +3,8 @@
 import json
 import time
 
-from headrace.broker.intake import NewJob
-from headrace.broker.journal import Query
+from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.journal import Query
 from tests.support.rig import post
 from tests.support.waiting import eventually
 

@@ -7,7 +7,7 @@ import pytest
 
 from headrace.broker.formats import NULL, Envelope, Note, encode
 from headrace.broker.layout import place_of
-from headrace.broker.stream import Stored
+from headrace.broker.nats.stream import Stored
 from headrace.worker import scheduler as module
 from headrace.worker.scheduler import Lane, Scheduler
 

@@ -7,7 +7,7 @@ from typing import Any
 from headrace.broker.errors import NotFound, Unavailable
 from headrace.broker.formats import FlowEntry, Parked, QueueEntry
 from headrace.broker.layout import name_of, token
-from headrace.broker.table import Table
+from headrace.broker.nats.kv import Table
 from headrace.spec import QueueSpec
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from headrace.broker.stream import Stored
+from headrace.broker.nats.stream import Stored
 from headrace.spec.runs import Failure, Outcome, StepCount
 
 NULL = Raw(b"null")

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from headrace.broker.formats import Ledger, Note, Parked, SeatReport, decode
 from headrace.broker.layout import REPEAT_WINDOW, NamespaceNames, QueueNames, nanoseconds, stream_config
-from headrace.broker.link import Link
+from headrace.broker.nats.connection import Link
+from headrace.broker.nats.kv import Table
+from headrace.broker.nats.stream import Extent, Stored, Stream
 from headrace.broker.spans import Spans
-from headrace.broker.stream import Extent, Stored, Stream
-from headrace.broker.table import Table
 from headrace.spec import QueueSpec
 
 LEASE = 15.0  # seconds; an election among three NATS servers can take ten

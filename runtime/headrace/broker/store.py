@@ -6,21 +6,21 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace.broker import calls
 from headrace.broker.catalog import Catalog
-from headrace.broker.control import Control
+from headrace.broker.cluster import rpc as calls
 from headrace.broker.errors import Conflict, NoResponders, Unavailable
 from headrace.broker.formats import Flag, FlowEntry, QueueEntry, SeatReport, decode
-from headrace.broker.intake import Intake, NewJob, Receipt
-from headrace.broker.journal import Journal
 from headrace.broker.layout import ALL_SEATS, digest, lane_of, place_of
-from headrace.broker.link import Link
+from headrace.broker.nats.connection import Link
+from headrace.broker.nats.kv import Values
+from headrace.broker.nats.stream import Stream, extents
 from headrace.broker.notices import Notices
+from headrace.broker.queue.control import Control
+from headrace.broker.queue.intake import Intake, NewJob, Receipt
+from headrace.broker.queue.journal import Journal
+from headrace.broker.queue.stats import FlowFacts, QueueFacts, Survey, first_in_lane, survey, survey_queue
 from headrace.broker.spans import Spans
 from headrace.broker.storage import NamespaceStorage, living
-from headrace.broker.stream import Stream, extents
-from headrace.broker.survey import FlowFacts, QueueFacts, Survey, first_in_lane, survey, survey_queue
-from headrace.broker.table import Values
 from headrace.language import json
 from headrace.spec import QueueSpec
 

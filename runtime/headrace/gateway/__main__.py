@@ -9,7 +9,7 @@ import uvloop
 from prometheus_client import start_http_server
 
 from headrace.broker import logs
-from headrace.broker.access.door import Access, AccessSettings
+from headrace.broker.access.auth import Access, AccessSettings
 from headrace.gateway.server import serving
 
 log = logging.getLogger("headrace.gateway")

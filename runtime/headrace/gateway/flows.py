@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from headrace.broker.errors import NotFound
 from headrace.broker.formats import FlowEntry
-from headrace.broker.survey import FlowFacts
+from headrace.broker.queue.stats import FlowFacts
 from headrace.gateway.fields import Limit, Shape
 from headrace.gateway.messages import checked
 from headrace.gateway.problems import Problem, TooLarge, as_bad_argument

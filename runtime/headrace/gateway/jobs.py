@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from headrace.broker import listing
-from headrace.broker.listing import JobState
+from headrace.broker.queue import listing
+from headrace.broker.queue.listing import JobState
 from headrace.gateway.fields import SEARCH_SECONDS, Cursor, Limit, Shape, Where
 from headrace.gateway.problems import BadArgument, as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who

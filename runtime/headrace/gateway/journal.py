@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from headrace.broker.errors import NotFound
-from headrace.broker.journal import Found, Page, Query
+from headrace.broker.queue.journal import Found, Page, Query
 from headrace.gateway.fields import SEARCH_SECONDS, Cursor, Limit, Moment, Seconds, Shape
 from headrace.gateway.problems import as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from headrace.broker.intake import NewJob
+from headrace.broker.queue.intake import NewJob
 from headrace.gateway.problems import Invalid, Problem, TooLarge
 from headrace.language.errors import EvaluationError
 from headrace.language.json import JsonError, loads

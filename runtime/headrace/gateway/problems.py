@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from aiohttp import web
 from msgspec import Struct
 
+from headrace.broker.access.auth import BadToken
 from headrace.broker.access.disk import NoRoom
-from headrace.broker.access.door import BadToken
 from headrace.broker.errors import Full, NotFound, Refused, Unavailable
 from headrace.language.json import dumps
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from headrace.broker.errors import NotFound
-from headrace.broker.listing import JobState
-from headrace.broker.survey import QueueFacts
+from headrace.broker.queue.listing import JobState
+from headrace.broker.queue.stats import QueueFacts
 from headrace.gateway.fields import Shape
 from headrace.gateway.routing import Call, Routes, Who
 from headrace.spec.runs import Outcome, moment

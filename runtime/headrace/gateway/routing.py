@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 import msgspec
 from aiohttp import web
 
-from headrace.broker.access.door import Access, BadToken
+from headrace.broker.access.auth import Access, BadToken
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import Role
 from headrace.broker.errors import Unavailable

@@ -9,7 +9,7 @@ from msgspec import Meta
 from headrace.broker.access.disk import NoRoom
 from headrace.broker.access.tokens import Role
 from headrace.broker.errors import Refused
-from headrace.broker.intake import NewJob, Receipt
+from headrace.broker.queue.intake import NewJob, Receipt
 from headrace.gateway import metrics
 from headrace.gateway.fields import Seconds, Shape, Template
 from headrace.gateway.flows import Run, params_of

@@ -8,7 +8,7 @@ from functools import partial
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from headrace.broker.access.door import Access
+from headrace.broker.access.auth import Access
 from headrace.gateway import flows, jobs, journal, openapi, queues, sending, tokens
 from headrace.gateway.problems import Problem, answer_to
 from headrace.gateway.routing import JSON, MAX_BODY

@@ -12,9 +12,9 @@ import uvloop
 
 from headrace.broker import logs
 from headrace.broker.errors import Unavailable
-from headrace.broker.link import Login, connect
+from headrace.broker.nats.connection import Login, connect
 from headrace.broker.store import Store
-from headrace.worker.pod import work
+from headrace.worker.session import work
 from headrace.worker.settings import Settings
 
 log = logging.getLogger("headrace.worker")

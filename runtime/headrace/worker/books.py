@@ -8,10 +8,10 @@ from typing import Self
 from msgspec.structs import replace
 
 from headrace.broker.formats import DURATION_BOUNDS, NULL, Attempt, Fate, Ledger, Note, Totals, encode
-from headrace.broker.line import move_out
+from headrace.broker.nats.stream import Stored
+from headrace.broker.queue.backlog import move_out
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage, tally
-from headrace.broker.stream import Stored
 from headrace.spec.runs import Outcome
 
 NOTED_ERROR = 1000  # characters; the journal has all of it

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import logging
 
-from headrace.broker.control import HOLD_SECONDS
+from headrace.broker.cluster.membership import Election, Roster
 from headrace.broker.errors import Conflict, Unavailable
-from headrace.broker.roster import Election, Roster
-from headrace.broker.tail import Tail
+from headrace.broker.nats.tail import Tail
+from headrace.broker.queue.control import HOLD_SECONDS
 from headrace.worker.books import Books
 from headrace.worker.office import Office
 from headrace.worker.takeover import Takeover

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from headrace.broker.cluster.membership import Seated
 from headrace.broker.formats import SeatReport
-from headrace.broker.roster import Seated
 
 
 @dataclass(eq=False)

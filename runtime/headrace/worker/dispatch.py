@@ -4,11 +4,11 @@ import asyncio
 import math
 import time
 
-from headrace.broker import calls
-from headrace.broker.calls import Run
+from headrace.broker.cluster import rpc as calls
+from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Entry
-from headrace.broker.stream import batches
+from headrace.broker.nats.stream import batches
 from headrace.spec import QueueSpec
 from headrace.worker.books import LEAVING, Books
 from headrace.worker.crew import Crew, Member

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from itertools import islice
 
-from headrace.broker.line import Line
-from headrace.broker.stream import Stored
+from headrace.broker.nats.stream import Stored
+from headrace.broker.queue.backlog import Line
 from headrace.worker.books import Books
 from headrace.worker.dispatch import Dispatch
 from headrace.worker.scheduler import Group, Scheduler

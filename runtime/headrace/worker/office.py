@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from headrace.broker.catalog import Catalog
+from headrace.broker.cluster.lease import Seat
 from headrace.broker.layout import NO_FLOW, lane_of
-from headrace.broker.seat import Seat
 from headrace.broker.storage import QueueStorage
 from headrace.worker.crew import Crew
 from headrace.worker.flows import Flows

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from headrace.broker import journal
+from headrace.broker.cluster.lease import Seat
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import NULL, Attempt, Entry
-from headrace.broker.seat import Seat
+from headrace.broker.queue import journal
 from headrace.broker.storage import QueueStorage
 
 MOST_LAG = 0.005  # seconds of finished work that a crash may cost

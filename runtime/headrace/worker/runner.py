@@ -8,17 +8,17 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from headrace.broker.calls import Run
+from headrace.broker.cluster.lease import Evicted, Seat
+from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Attempt, Fate, Running
-from headrace.broker.seat import Evicted, Seat
 from headrace.spec.runs import Outcome, StepCount
-from headrace.worker.fate import lost
+from headrace.worker.execution import Work, unpack
+from headrace.worker.executor import Workshop
 from headrace.worker.flows import Flows
 from headrace.worker.recorder import Recorder
+from headrace.worker.retry import lost
 from headrace.worker.tasks import persistently
-from headrace.worker.work import Work, unpack
-from headrace.worker.workshop import Workshop
 
 log = logging.getLogger(__name__)
 

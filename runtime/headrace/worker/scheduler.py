@@ -7,10 +7,10 @@ from heapq import heappop, heappush
 
 from msgspec import Struct
 
-from headrace.broker.calls import Run
+from headrace.broker.cluster.rpc import Run
 from headrace.broker.formats import Note, envelope_of
 from headrace.broker.layout import NO_KEY, place_of
-from headrace.broker.stream import BATCH_BYTES, Stored
+from headrace.broker.nats.stream import BATCH_BYTES, Stored
 
 MIB = 1024 * 1024
 WINDOW, WINDOW_BYTES = 1000, 8 * MIB  # read ahead as a matter of course

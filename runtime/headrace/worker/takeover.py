@@ -6,16 +6,17 @@ import logging
 import time
 from dataclasses import dataclass, field
 
-from headrace.broker import calls, journal
+from headrace.broker.cluster import rpc as calls
+from headrace.broker.cluster.membership import Roster
 from headrace.broker.errors import Conflict, Unavailable
 from headrace.broker.formats import Attempt, Entry, Fate, Running, SeatReport, read_entry
-from headrace.broker.roster import Roster
+from headrace.broker.nats.tail import Tail
+from headrace.broker.queue import journal
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage
-from headrace.broker.tail import Tail
 from headrace.spec.runs import Outcome
 from headrace.worker.books import Books
-from headrace.worker.fate import lost
+from headrace.worker.retry import lost
 
 log = logging.getLogger(__name__)
 

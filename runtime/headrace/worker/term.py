@@ -5,10 +5,10 @@ import time
 
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import read_entry
-from headrace.broker.journal import trim
-from headrace.broker.line import Line
+from headrace.broker.nats.tail import Tail
+from headrace.broker.queue.backlog import Line
+from headrace.broker.queue.journal import trim
 from headrace.broker.spans import Spans
-from headrace.broker.tail import Tail
 from headrace.spec import QueueSpec
 from headrace.worker.books import Books
 from headrace.worker.crew import Crew, Member

@@ -9,7 +9,7 @@ from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Conflict
 from headrace.broker.formats import decode, encode
 from headrace.broker.layout import stream_config
-from headrace.broker.stream import Stream, expecting
+from headrace.broker.nats.stream import Stream, expecting
 
 _NAME = "hrtenants"
 

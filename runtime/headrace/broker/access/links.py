@@ -3,7 +3,7 @@
 import asyncio
 
 from headrace.broker.access.logins import Logins
-from headrace.broker.link import Link, connect
+from headrace.broker.nats.connection import Link, connect
 
 
 class Links:

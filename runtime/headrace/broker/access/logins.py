@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from headrace.broker.access import accounts, certificates
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.tenant import Tenant
-from headrace.broker.link import Login
+from headrace.broker.nats.connection import Login
 
 
 class AccessSettings(BaseSettings):

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import msgspec
 
-from headrace.broker import calls
 from headrace.broker.catalog import Catalog
+from headrace.broker.cluster import rpc as calls
 from headrace.broker.errors import Conflict, NoResponders, NotFound, Refused, Rejected, Unavailable
 from headrace.broker.formats import NULL, Attempt, Flag, Lead, Note, encode, read_envelope
-from headrace.broker.journal import record_aside
 from headrace.broker.layout import NO_FLOW, lane_of, place_of
-from headrace.broker.listing import Job, JobState, Listing, Shelf
+from headrace.broker.nats.stream import BATCH_BYTES, BATCH_MESSAGES, OUT_OF_SPACE, Outgoing, Stored, once_by
+from headrace.broker.queue.journal import record_aside
+from headrace.broker.queue.listing import Job, JobState, Listing, Shelf
 from headrace.broker.storage import LEASE, NamespaceStorage, tally
-from headrace.broker.stream import BATCH_BYTES, BATCH_MESSAGES, OUT_OF_SPACE, Outgoing, Stored, once_by
 from headrace.spec.runs import Outcome
 
 HOLD_SECONDS = 45.0  # after which a hold ends by itself, in case the gateway died

@@ -12,9 +12,9 @@ from msgspec import Raw, Struct
 from headrace.broker.catalog import Catalog
 from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_of, envelope_prefix
 from headrace.broker.layout import flow_of, place_of
+from headrace.broker.nats.stream import Stored, Stream
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage, running_in, tally
-from headrace.broker.stream import Stored, Stream
 
 FIRST_PAGE = 128  # messages
 

@@ -5,13 +5,14 @@ import logging
 import time
 from typing import Any
 
-from headrace.broker import calls
+from headrace.broker.cluster import rpc as calls
+from headrace.broker.cluster.lease import Evicted, Seat
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import SeatReport
-from headrace.broker.seat import Evicted, Seat
 from headrace.broker.storage import LEASE
 from headrace.broker.store import Store
 from headrace.worker.campaign import Campaign
+from headrace.worker.executor import Workshop
 from headrace.worker.flows import Flows
 from headrace.worker.host import PodHost, Secrets
 from headrace.worker.office import Office
@@ -19,8 +20,7 @@ from headrace.worker.recorder import Recorder
 from headrace.worker.runner import Runner
 from headrace.worker.settings import Settings
 from headrace.worker.tasks import beside
-from headrace.worker.trials import Trials
-from headrace.worker.workshop import Workshop
+from headrace.worker.test_runs import Trials
 
 log = logging.getLogger(__name__)
 

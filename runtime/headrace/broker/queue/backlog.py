@@ -7,15 +7,15 @@ from itertools import islice
 
 import msgspec
 
+from headrace.broker.cluster.lease import Seat
 from headrace.broker.errors import Conflict, Unavailable
 from headrace.broker.formats import Attempt, DeadJob, Fate, encode, read_envelope
-from headrace.broker.intake import timer
 from headrace.broker.layout import digest, place_of
-from headrace.broker.seat import Seat
+from headrace.broker.nats.stream import Outgoing, Stored, once_by
+from headrace.broker.nats.tail import Tail
+from headrace.broker.queue.intake import timer
 from headrace.broker.spans import Spans
 from headrace.broker.storage import QueueStorage
-from headrace.broker.stream import Outgoing, Stored, once_by
-from headrace.broker.tail import Tail
 
 LINGER = 1.0  # seconds for which a finished job may stand behind an unfinished one before it is deleted alone
 DELETES_PER_SWEEP = 128

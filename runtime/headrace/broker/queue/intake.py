@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from headrace.broker.allowance import Allowance
 from headrace.broker.catalog import Catalog
 from headrace.broker.errors import Full, Refused
 from headrace.broker.formats import NULL, Attempt, Envelope, encode
-from headrace.broker.journal import record_aside
 from headrace.broker.layout import NO_KEY, REPEAT_WINDOW, digest, lane_of, place_of
+from headrace.broker.nats.protocol import frame
+from headrace.broker.nats.stream import Outgoing, Stream, batches, expiring, once_by
+from headrace.broker.queue.admission import Allowance
+from headrace.broker.queue.journal import record_aside
 from headrace.broker.storage import QueueStorage
-from headrace.broker.stream import Outgoing, Stream, batches, expiring, once_by
-from headrace.broker.wire import frame
 from headrace.language import json
 from headrace.spec.runs import Failure, FailureKind, Outcome, moment
 

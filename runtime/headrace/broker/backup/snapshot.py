@@ -4,10 +4,10 @@ import asyncio
 from functools import partial
 from typing import IO, Any
 
-from headrace.broker.calls import listening
+from headrace.broker.cluster.rpc import listening
 from headrace.broker.errors import Unavailable
-from headrace.broker.link import Link, checked, once_known
-from headrace.broker.wire import frame, status_of
+from headrace.broker.nats.connection import Link, checked, once_known
+from headrace.broker.nats.protocol import frame, status_of
 
 _CHUNK_BYTES = 128 * 1024
 _PATIENCE = 120.0

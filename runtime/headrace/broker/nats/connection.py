@@ -16,7 +16,7 @@ from nats.errors import Error as NatsError
 
 from headrace.broker.access.nkeys import KeyPair
 from headrace.broker.errors import NoResponders, Rejected, Unavailable
-from headrace.broker.wire import Wire, frame, parse_headers, status_of
+from headrace.broker.nats.protocol import Wire, frame, parse_headers, status_of
 
 log = logging.getLogger(__name__)
 

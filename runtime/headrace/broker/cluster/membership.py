@@ -8,9 +8,9 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
+from headrace.broker.cluster.lease import Seat
 from headrace.broker.errors import Conflict
 from headrace.broker.formats import Lead, SeatReport
-from headrace.broker.seat import Seat
 from headrace.broker.storage import QueueStorage
 
 

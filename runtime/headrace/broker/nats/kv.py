@@ -6,9 +6,9 @@ from msgspec import Raw
 
 from headrace.broker.formats import Value, decode, encode
 from headrace.broker.layout import token
-from headrace.broker.link import TIMEOUT
-from headrace.broker.stream import Outgoing, Stored, Stream, expecting, expiring
-from headrace.broker.tail import Tail
+from headrace.broker.nats.connection import TIMEOUT
+from headrace.broker.nats.stream import Outgoing, Stored, Stream, expecting, expiring
+from headrace.broker.nats.tail import Tail
 from headrace.language import json
 
 T = TypeVar("T")

@@ -4,14 +4,14 @@ import time
 
 from msgspec import Raw, Struct
 
-from headrace.broker.calls import Run
+from headrace.broker.cluster.rpc import Run
 from headrace.broker.formats import NULL, Attempt, Envelope, Fate, Running, envelope_of, read_envelope
 from headrace.broker.layout import digest
 from headrace.engine import Job, Result
 from headrace.language import json
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
-from headrace.worker.fate import MOST_DEATHS, lost
 from headrace.worker.flows import Loaded
+from headrace.worker.retry import MOST_DEATHS, lost
 
 
 class Work(Struct):

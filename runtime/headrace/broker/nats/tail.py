@@ -8,8 +8,8 @@ from typing import Self
 import msgspec
 
 from headrace.broker.errors import Unavailable
-from headrace.broker.stream import BATCH_BYTES, Stored, Stream
-from headrace.broker.wire import frame, status_of
+from headrace.broker.nats.protocol import frame, status_of
+from headrace.broker.nats.stream import BATCH_BYTES, Stored, Stream
 
 SECOND = 10**9
 PULL_MESSAGES = 1000

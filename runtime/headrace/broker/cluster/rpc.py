@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Running
-from headrace.broker.link import TIMEOUT, Link
+from headrace.broker.nats.connection import TIMEOUT, Link
+from headrace.broker.nats.protocol import frame
+from headrace.broker.nats.stream import Stored
 from headrace.broker.storage import QueueStorage
-from headrace.broker.stream import Stored
-from headrace.broker.wire import frame
 
 T = TypeVar("T")
 

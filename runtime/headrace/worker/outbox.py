@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterable
 
 from headrace.broker.errors import NotFound, Refused, Unavailable
-from headrace.broker.intake import NewJob
 from headrace.broker.layout import digest
+from headrace.broker.nats.stream import batches
+from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
-from headrace.broker.stream import batches
 from headrace.engine import Publish
 
 Target = tuple[str, str | None]  # a queue, and the flow unless it is for the queue's consumer

@@ -9,9 +9,9 @@ from headrace.broker.catalog import Catalog
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Attempt, Ledger, Running, SeatReport, Totals, decode, envelope_of
 from headrace.broker.layout import NO_FLOW, lane_of, name_of
+from headrace.broker.nats.stream import Extent, Stored, no_leader, reachable_extents
 from headrace.broker.spans import Spans
 from headrace.broker.storage import NamespaceStorage, QueueStorage, count_waiting, living, running_in
-from headrace.broker.stream import Extent, Stored, no_leader, reachable_extents
 from headrace.spec.runs import Outcome, StepCount
 
 JUST_NOW = 2.0  # seconds

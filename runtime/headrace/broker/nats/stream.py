@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.errors import Conflict, Rejected, Unavailable
-from headrace.broker.link import TIMEOUT, Link, Reply, checked, once_known
-from headrace.broker.wire import frame
+from headrace.broker.nats.connection import TIMEOUT, Link, Reply, checked, once_known
+from headrace.broker.nats.protocol import frame
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.formats import Attempt, Entry, encode, read_entry
+from headrace.broker.nats.stream import PAGE_MESSAGES, Extent, Stored, extents, once_by
 from headrace.broker.storage import NamespaceStorage, QueueStorage
-from headrace.broker.stream import PAGE_MESSAGES, Extent, Stored, extents, once_by
 from headrace.language import json
 from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
 

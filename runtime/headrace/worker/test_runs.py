@@ -4,8 +4,8 @@ import asyncio
 import secrets
 import time
 
-from headrace.broker.calls import Trial
-from headrace.broker.link import LARGEST_PAYLOAD
+from headrace.broker.cluster.rpc import Trial
+from headrace.broker.nats.connection import LARGEST_PAYLOAD
 from headrace.engine import Job, try_flow
 from headrace.language import json
 from headrace.spec.runs import Outcome, RunRecord, moment

@@ -9,14 +9,14 @@ from typing import IO
 
 import msgspec
 
-from headrace.broker import snapshot
-from headrace.broker.access.door import Access
+from headrace.broker.access.auth import Access
 from headrace.broker.access.links import Links
 from headrace.broker.access.tenant import Tenant
+from headrace.broker.backup import snapshot
 from headrace.broker.errors import BrokerError
 from headrace.broker.formats import Versioned, decode, encode
 from headrace.broker.layout import NamespaceNames
-from headrace.broker.stream import extents
+from headrace.broker.nats.stream import extents
 
 # Streams are saved in this order. Whatever names a job goes before the line, so that it cannot name a job
 # that the saved line never held. A stream that jobs leave goes before the one that they move to.

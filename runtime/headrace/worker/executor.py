@@ -3,16 +3,16 @@
 import logging
 
 from headrace.broker.formats import Attempt, Fate
-from headrace.broker.journal import describe
 from headrace.broker.layout import NO_FLOW, NO_KEY, place_of
+from headrace.broker.queue.journal import describe
 from headrace.broker.store import Store
 from headrace.engine import Result
 from headrace.spec.runs import Failure, FailureKind, Outcome
-from headrace.worker.courier import UNDELIVERABLE, Courier
-from headrace.worker.fate import after_failure
+from headrace.worker.execution import Work
 from headrace.worker.host import PodHost
+from headrace.worker.outbox import UNDELIVERABLE, Courier
+from headrace.worker.retry import after_failure
 from headrace.worker.tasks import persistently
-from headrace.worker.work import Work
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""How the pods of a queue find and call each other."""

@@ -1,0 +1,1 @@
+"""A JetStream client: connections, streams and key-value tables."""

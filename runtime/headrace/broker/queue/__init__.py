@@ -1,0 +1,1 @@
+"""A queue's jobs in storage: adding, reading, controlling and counting them."""
