@@ -1,8 +1,8 @@
 import pytest
 
 from headrace.steps import registry
-from headrace.steps.base import Input
-from headrace.steps.chunk import Chunk
+from headrace.steps.core.base import Input
+from headrace.steps.core.chunk import Chunk
 
 
 @pytest.fixture

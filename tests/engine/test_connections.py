@@ -5,9 +5,9 @@ from base64 import b64encode
 import pytest
 
 from headrace.language.json import dumps
-from headrace.steps.connection import Connection
-from headrace.steps.errors import BadMessage, StepError
-from headrace.steps.paths import confine
+from headrace.steps.core.connection import Connection
+from headrace.steps.core.errors import BadMessage, StepError
+from headrace.steps.core.paths import confine
 from tests.support.flows import run_flow
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.language.json import loads
-from headrace.steps.chunk import Chunk, Origins, merge
+from headrace.steps.core.chunk import Chunk, Origins, merge
 from tests.support.flows import plan_of, run_flow
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.steps.files.formats import read_json as reading
-from headrace.steps.files.formats.read_json import read_json, read_json_lines
-from headrace.steps.files.formats.rows import FormatError
-from headrace.steps.files.formats.write_json import JsonLinesWriter, JsonWriter
+from headrace.formats.json import read as reading
+from headrace.formats.json.read import read_json, read_json_lines
+from headrace.formats.json.write import JsonLinesWriter, JsonWriter
+from headrace.formats.rows import FormatError
 from tests.support.tables import read_bytes, write_bytes
 
 values = st.recursive(

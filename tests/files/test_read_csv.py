@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.steps.files.formats import text
-from headrace.steps.files.formats.read_csv import read_csv
-from headrace.steps.files.formats.rows import FormatError
+from headrace.formats import text
+from headrace.formats.csv.read import read_csv
+from headrace.formats.rows import FormatError
 from tests.support.tables import read_bytes
 
 CLEAN = [{"sku": "007", "name": "Müller", "price": "1,50"}, {"sku": "008", "name": "NA", "price": "2,75"}]

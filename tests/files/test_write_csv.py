@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.steps.files.formats.read_csv import read_csv
-from headrace.steps.files.formats.write_csv import CsvWriter
+from headrace.formats.csv.read import read_csv
+from headrace.formats.csv.write import CsvWriter
 from tests.support.tables import read_bytes, write_bytes
 
 

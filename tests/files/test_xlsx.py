@@ -9,11 +9,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from headrace.steps.files.formats import write_xlsx as writing
-from headrace.steps.files.formats import xlsx_limits
-from headrace.steps.files.formats.read_xlsx import read_xlsx
-from headrace.steps.files.formats.rows import FormatError
-from headrace.steps.files.formats.write_xlsx import XlsxWriter
+from headrace.formats.rows import FormatError
+from headrace.formats.xlsx import limits as xlsx_limits
+from headrace.formats.xlsx import write as writing
+from headrace.formats.xlsx.read import read_xlsx
+from headrace.formats.xlsx.write import XlsxWriter
 from tests.support.tables import read_bytes, write_bytes
 
 

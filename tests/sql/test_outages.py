@@ -5,7 +5,7 @@ import pytest
 import uvloop
 
 from hack.process import free_port
-from headrace.steps.errors import Transient
+from headrace.steps.core.errors import Transient
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.postgresql import Driver
 from tests.support.databases import SERVERS, Database, Server

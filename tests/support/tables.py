@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from headrace.steps.files.formats.rows import Rows, Writer
+from headrace.formats.rows import Rows, Writer
 
 
 def read_bytes(reader: Callable[..., Iterator[Rows]], content: str | bytes, **options: Any) -> Rows:

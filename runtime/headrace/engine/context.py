@@ -13,11 +13,11 @@ from headrace.engine.run import Run
 from headrace.engine.spool import Spool
 from headrace.language.json import dumps, loads
 from headrace.spec.policies import Retry
-from headrace.steps.chunk import Chunk, Origin, Origins, merge
-from headrace.steps.connection import Connection
-from headrace.steps.context import Attachment, Publish, Scope
-from headrace.steps.errors import BadMessage, StepError, Transient
-from headrace.steps.job import Job
+from headrace.steps.core.chunk import Chunk, Origin, Origins, merge
+from headrace.steps.core.connection import Connection
+from headrace.steps.core.context import Attachment, Publish, Scope
+from headrace.steps.core.errors import BadMessage, StepError, Transient
+from headrace.steps.core.job import Job
 
 T = TypeVar("T")
 Deliveries = list[tuple[Edge, Chunk]]

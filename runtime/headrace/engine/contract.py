@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from headrace.spec.runs import Details, Failure, StepCount
-from headrace.steps.context import Attachment, Publish
+from headrace.steps.core.context import Attachment, Publish
 
 
 class Result(Struct, gc=False):

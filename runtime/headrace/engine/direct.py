@@ -10,7 +10,7 @@ from typing import Any
 
 from headrace.engine.contract import Notice
 from headrace.engine.plan import Plan
-from headrace.steps.job import Job
+from headrace.steps.core.job import Job
 
 
 @dataclass

@@ -10,9 +10,9 @@ from headrace.spec.steps import Choice
 from headrace.spec.steps.base import Retrying
 from headrace.spec.wiring import JOB, Source
 from headrace.steps import registry
-from headrace.steps.base import AsyncStep, Input, Step, Transform
-from headrace.steps.connection import Connection, secrets_in
-from headrace.steps.join import Join
+from headrace.steps.core.base import AsyncStep, Input, Step, Transform
+from headrace.steps.core.connection import Connection, secrets_in
+from headrace.steps.transforms.join import Join
 
 
 class Edge(NamedTuple):

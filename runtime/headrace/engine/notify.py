@@ -15,8 +15,8 @@ from headrace.spec.flow import FlowSpec
 from headrace.spec.notifications import Notification
 from headrace.spec.runs import RunRecord, StepCount
 from headrace.spec.wiring import JOB, Source
-from headrace.steps.context import Publish
-from headrace.steps.job import Job
+from headrace.steps.core.context import Publish
+from headrace.steps.core.job import Job
 
 _log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from headrace.engine.pump import Pump, pump_now
 from headrace.engine.run import Run, RunFailed
 from headrace.spec.flow import FlowSpec
 from headrace.spec.runs import Failure, FailureKind, RunRecord, StepCount
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Publish
-from headrace.steps.job import Job
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Publish
+from headrace.steps.core.job import Job
 
 
 class Plan:

@@ -21,11 +21,11 @@ from headrace.engine.run import Run, RunFailed
 from headrace.engine.spool import Spool
 from headrace.spec.durations import format_duration
 from headrace.spec.runs import Failure
-from headrace.steps.base import AsyncStep, Chunks, Transform
-from headrace.steps.chunk import CHUNK_SIZE, Chunk, merge
-from headrace.steps.errors import StepError
-from headrace.steps.join import Join
-from headrace.steps.memory import footprint
+from headrace.steps.core.base import AsyncStep, Chunks, Transform
+from headrace.steps.core.chunk import CHUNK_SIZE, Chunk, merge
+from headrace.steps.core.errors import StepError
+from headrace.steps.core.memory import footprint
+from headrace.steps.transforms.join import Join
 
 _log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from headrace.engine.notebook import Notebook, Sample, shorten
 from headrace.engine.redaction import redact
 from headrace.engine.spool import Spool
 from headrace.spec.runs import Failure, FailureKind, StepCount
-from headrace.steps.context import Attachment, Publish
-from headrace.steps.errors import BadMessage, Lost, StepError, Transient
-from headrace.steps.job import Job
+from headrace.steps.core.context import Attachment, Publish
+from headrace.steps.core.errors import BadMessage, Lost, StepError, Transient
+from headrace.steps.core.job import Job
 
 
 class RunFailed(Exception):

@@ -6,7 +6,7 @@ from headrace.engine.contract import Host, Result
 from headrace.engine.notebook import Sample
 from headrace.engine.plan import Plan
 from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
-from headrace.steps.job import Job
+from headrace.steps.core.job import Job
 
 _SENT_BYTES = 6 << 20  # of a sample that travels, through NATS or to a browser
 _LOCAL_BYTES = 128 << 20

@@ -18,11 +18,11 @@ from msgspec.json import format as indented
 from headrace.language.json import dumps
 from headrace.language.template import Template, TextTemplate
 from headrace.spec.steps import email as spec
-from headrace.steps.base import EachMessage
-from headrace.steps.connection import Connection
-from headrace.steps.context import Attachment, Context, Scope
-from headrace.steps.errors import BadMessage, StepError, Transient
-from headrace.steps.tls import trust_of
+from headrace.steps.core.base import EachMessage
+from headrace.steps.core.connection import Connection
+from headrace.steps.core.context import Attachment, Context, Scope
+from headrace.steps.core.errors import BadMessage, StepError, Transient
+from headrace.steps.core.tls import trust_of
 
 MAX_RECIPIENTS = 100
 _TIMEOUT = 30

@@ -4,11 +4,11 @@ from headrace.language.json import MAX_DEPTH, dumps, loads
 from headrace.language.template import Template, TextTemplate
 from headrace.spec.limits import MAX_KEY_LENGTH, MAX_MESSAGE_BYTES
 from headrace.spec.steps import pure
-from headrace.steps.base import Transform
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context, Publish, Scope
-from headrace.steps.errors import BadMessage
-from headrace.steps.evaluation import attempt
+from headrace.steps.core.base import Transform
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context, Publish, Scope
+from headrace.steps.core.errors import BadMessage
+from headrace.steps.core.evaluation import attempt
 
 
 class PublishStep(Transform[pure.Publish]):

@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import Any
 
 from headrace.spec.steps.base import StepSpec
-from headrace.steps.base import Step
+from headrace.steps.core.base import Step
 
 _KINDS = {
-    "values": "values:Values",
+    "values": "transforms.values:Values",
     "readFile": "files.read:ReadFile",
     "readSql": "sql.read:ReadSql",
     "readHttp": "http.read:ReadHttp",
-    "filter": "filter:Filter",
-    "map": "map:Map",
-    "set": "set:Set",
-    "flatten": "flatten:Flatten",
-    "split": "split:Split",
-    "batch": "batch:Batch",
-    "aggregate": "aggregate:Aggregate",
-    "join": "join:Join",
-    "dedupe": "dedupe:Dedupe",
-    "wait": "wait:Wait",
+    "filter": "transforms.filter:Filter",
+    "map": "transforms.map:Map",
+    "set": "transforms.set:Set",
+    "flatten": "transforms.flatten:Flatten",
+    "split": "transforms.split:Split",
+    "batch": "transforms.batch:Batch",
+    "aggregate": "transforms.aggregate:Aggregate",
+    "join": "transforms.join:Join",
+    "dedupe": "transforms.dedupe:Dedupe",
+    "wait": "transforms.wait:Wait",
     "python": "python.step:RunPython",
     "http": "http.send:Http",
     "sql": "sql.run:RunSql",
@@ -28,7 +28,7 @@ _KINDS = {
     "writeFile": "files.write:WriteFile",
     "publish": "publish:PublishStep",
     "email": "email:Email",
-    "log": "log:Log",
+    "log": "transforms.log:Log",
 }
 
 

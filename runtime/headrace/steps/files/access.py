@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from headrace.steps.connection import Connection, secrets_in
-from headrace.steps.context import Context
-from headrace.steps.errors import BadMessage, StepError, Transient
-from headrace.steps.files.formats.rows import FormatError
+from headrace.formats.rows import FormatError
+from headrace.steps.core.connection import Connection, secrets_in
+from headrace.steps.core.context import Context
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.files.places.place import Place, StillChanging
 from headrace.steps.files.places.volume import Volume
 

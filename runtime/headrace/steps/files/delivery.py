@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from headrace.formats.csv.delimiter import delimiter_by_name
+from headrace.formats.csv.write import CsvWriter
+from headrace.formats.json.write import JsonLinesWriter, JsonWriter
+from headrace.formats.rows import Writer
 from headrace.spec.steps import files as spec
-from headrace.steps.context import Attachment, Context
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.context import Attachment, Context
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.files.access import Access, Location, explained
-from headrace.steps.files.formats.delimiter import delimiter_by_name
-from headrace.steps.files.formats.rows import Writer
-from headrace.steps.files.formats.write_csv import CsvWriter
-from headrace.steps.files.formats.write_json import JsonLinesWriter, JsonWriter
 from headrace.steps.files.places.place import Upload
 
 MAX_FILES = 10_000
@@ -145,7 +145,7 @@ def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:
         case "jsonl":
             return JsonLinesWriter(local, columns=settings.columns)
         case "xlsx":
-            from headrace.steps.files.formats.write_xlsx import XlsxWriter
+            from headrace.formats.xlsx.write import XlsxWriter
 
             return XlsxWriter(local, columns=settings.columns, sheet=settings.sheet)
     raise BadMessage(f"{name}: {spec.UNKNOWN_FORMAT}")

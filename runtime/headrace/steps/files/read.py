@@ -7,17 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from headrace.formats.csv.delimiter import delimiter_by_name
+from headrace.formats.csv.read import read_csv
+from headrace.formats.json.read import read_json, read_json_lines
+from headrace.formats.rows import FormatError, Rows
 from headrace.language.template import PathTemplate
 from headrace.spec.steps import files as spec
-from headrace.steps.base import Chunks, Input
-from headrace.steps.chunk import Chunk, Origins
-from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage
+from headrace.steps.core.base import Chunks, Input
+from headrace.steps.core.chunk import Chunk, Origins
+from headrace.steps.core.context import Context, Scope
+from headrace.steps.core.errors import BadMessage
 from headrace.steps.files.access import Access, explained
-from headrace.steps.files.formats.delimiter import delimiter_by_name
-from headrace.steps.files.formats.read_csv import read_csv
-from headrace.steps.files.formats.read_json import read_json, read_json_lines
-from headrace.steps.files.formats.rows import FormatError, Rows
 from headrace.steps.files.places.globs import find
 from headrace.steps.files.places.place import StillChanging
 from headrace.steps.files.seen import Seen
@@ -81,7 +81,7 @@ class ReadFile(Input[spec.ReadFile]):
             case "jsonl":
                 return read_json_lines(local, encoding=settings.encoding)
             case "xlsx":
-                from headrace.steps.files.formats.read_xlsx import read_xlsx
+                from headrace.formats.xlsx.read import read_xlsx
 
                 return read_xlsx(
                     local, sheet=settings.sheet, header_row=settings.header_row, columns=settings.columns

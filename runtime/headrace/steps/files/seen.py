@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from headrace.steps.errors import StepError
+from headrace.steps.core.errors import StepError
 from headrace.steps.files.places.globs import MAX_FILES
 from headrace.steps.files.places.place import Entry
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from headrace.language.template import PathTemplate
 from headrace.spec.steps import files as spec
-from headrace.steps.base import BAD_MESSAGE, Transform
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.base import BAD_MESSAGE, Transform
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.files.delivery import Delivery, Output
 
 

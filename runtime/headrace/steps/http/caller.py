@@ -11,8 +11,8 @@ from headrace.language.json import dumps
 from headrace.language.template import Template, TextTemplate, UrlTemplate
 from headrace.language.values import text
 from headrace.spec.steps.http import Http, ReadHttp
-from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.context import Context, Scope
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.http.credentials import CONTROL_CHARACTER, FORM, Credentials, basic
 from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, Transport, parse_url

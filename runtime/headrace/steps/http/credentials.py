@@ -5,11 +5,11 @@ import re
 from time import monotonic
 from urllib.parse import urlencode
 
-from headrace.steps.connection import Connection, basic_login
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.connection import Connection, basic_login
+from headrace.steps.core.errors import BadMessage, StepError, Transient
+from headrace.steps.core.tls import trust_of
 from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, Transport, parse_url
-from headrace.steps.tls import trust_of
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 FORM = "application/x-www-form-urlencoded"

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 from headrace.language.json import dumps
-from headrace.steps.context import Context
+from headrace.steps.core.context import Context
 
 _REMEMBERED = 100_000
 

@@ -7,10 +7,10 @@ from yarl import URL
 from headrace.language.expression import NAMES, Expression
 from headrace.language.values import text, type_name
 from headrace.spec.steps import http as spec
-from headrace.steps.base import BAD_MESSAGE, Chunks, Input
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.base import BAD_MESSAGE, Chunks, Input
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context, Scope
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.http.caller import Caller
 from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, parse_url

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from aiohttp import ClientResponse
 
 from headrace.language.json import JsonError, loads
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 
 MAX_SIZE = 16 * 2**20
 _EXCERPT = 300

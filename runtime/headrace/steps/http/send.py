@@ -8,10 +8,10 @@ from typing import Any
 from headrace.language.json import loads
 from headrace.language.values import type_name
 from headrace.spec.steps import http as spec
-from headrace.steps.base import BAD_MESSAGE, Chunks, EachMessage
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage
+from headrace.steps.core.base import BAD_MESSAGE, Chunks, EachMessage
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context, Scope
+from headrace.steps.core.errors import BadMessage
 from headrace.steps.http.caller import Caller
 from headrace.steps.http.idempotency import Keys
 from headrace.steps.http.transport import Request

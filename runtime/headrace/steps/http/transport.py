@@ -9,7 +9,7 @@ from urllib.parse import quote, urljoin, urlsplit
 import aiohttp
 from yarl import URL
 
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.http.guard import LinkLocal, open_socket
 from headrace.steps.http.reply import MAX_SIZE, Reply
 

@@ -11,7 +11,7 @@ from time import monotonic
 
 from msgspec import Struct, field
 
-from headrace.steps.errors import Lost, StepError
+from headrace.steps.core.errors import Lost, StepError
 from headrace.steps.python.process import Process
 from headrace.steps.python.wire import (
     PAUSES,

@@ -4,10 +4,10 @@ from itertools import count
 
 from headrace.language.json import JsonError, dumps, loads
 from headrace.spec.steps import python as spec
-from headrace.steps.base import AsyncStep, Chunks
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.base import AsyncStep, Chunks
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.python.calls import Call
 from headrace.steps.python.pool import Pool
 from headrace.steps.python.wire import End, Load, Part, Start

@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from headrace.steps.errors import BadMessage, Transient
-from headrace.steps.job import Job
+from headrace.steps.core.errors import BadMessage, Transient
+from headrace.steps.core.job import Job
 from headrace.steps.python.wire import End, Part, Start
 
 SOURCE = "<source>"  # the file name of code from a manifest

@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from headrace.spec.steps.sql import SCHEME_RULE, driver_for
-from headrace.steps.connection import Connection, secrets_in
-from headrace.steps.context import Context
-from headrace.steps.errors import StepError
-from headrace.steps.paths import confine
-from headrace.steps.tls import trust_of
+from headrace.steps.core.connection import Connection, secrets_in
+from headrace.steps.core.context import Context
+from headrace.steps.core.errors import StepError
+from headrace.steps.core.paths import confine
+from headrace.steps.core.tls import trust_of
 
 # `sql` resolves its address for each message.
 _secrets_in = lru_cache(maxsize=64)(secrets_in)

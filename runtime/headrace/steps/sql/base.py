@@ -6,8 +6,8 @@ from typing import TypeVar
 from headrace.language.expression import Fields
 from headrace.spec.query import Query
 from headrace.spec.steps import sql
-from headrace.steps.base import Step
-from headrace.steps.errors import StepError
+from headrace.steps.core.base import Step
+from headrace.steps.core.errors import StepError
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.pool import Pool
 

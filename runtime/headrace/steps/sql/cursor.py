@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from headrace.spec.query import Query
 from headrace.spec.steps.sql import ReadSql
-from headrace.steps.errors import StepError
+from headrace.steps.core.errors import StepError
 from headrace.steps.sql.fingerprints import Fingerprints, fingerprint
 from headrace.steps.sql.position import Position, has_time_of_day
 from headrace.steps.sql.session import Found, Session, Values

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headrace.steps.errors import StepError
+from headrace.steps.core.errors import StepError
 from headrace.steps.sql import kinds
 from headrace.steps.sql.fingerprints import Fingerprints
 from headrace.steps.sql.session import as_json

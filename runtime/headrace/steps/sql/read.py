@@ -2,10 +2,10 @@ from contextlib import aclosing
 from typing import Any
 
 from headrace.spec.steps import sql
-from headrace.steps.base import Chunks, Input
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.base import Chunks, Input
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context, Scope
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql.address import resolve
 from headrace.steps.sql.base import QueryStep
 from headrace.steps.sql.cursor import Reading

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from headrace.spec.query import Query
 from headrace.spec.steps import sql
-from headrace.steps.base import BAD_MESSAGE, Chunks, EachMessage
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context, Scope
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.base import BAD_MESSAGE, Chunks, EachMessage
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context, Scope
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql.address import Address, resolve
 from headrace.steps.sql.base import QueryStep
 from headrace.steps.sql.session import Values, WriteRefused, safe_to_repeat

@@ -20,7 +20,7 @@ import msgspec
 
 from headrace.language.json import dumps
 from headrace.spec.query import Query
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.table import Rows, Table
 

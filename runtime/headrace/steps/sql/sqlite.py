@@ -14,8 +14,8 @@ from typing import Any, Self, TypeVar
 import aiosqlite
 
 from headrace.spec.query import Query
-from headrace.steps.chunk import CHUNK_SIZE
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.chunk import CHUNK_SIZE
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql import kinds, session
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.kinds import Kind

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import tee
 from typing import Any
 
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql.session import SAVEPOINT, Conflict, Refused, Session, safe_to_repeat
 from headrace.steps.sql.table import Problems, Rows, Table
 

@@ -6,8 +6,8 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
-from headrace.steps.chunk import CHUNK_SIZE
-from headrace.steps.errors import StepError
+from headrace.steps.core.chunk import CHUNK_SIZE
+from headrace.steps.core.errors import StepError
 from headrace.steps.sql.kinds import Kind
 
 Problems = dict[int, str]  # why a message is bad, by its index in the chunk

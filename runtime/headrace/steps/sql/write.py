@@ -2,10 +2,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace.spec.steps import sql
-from headrace.steps.base import AsyncStep, Chunks
-from headrace.steps.chunk import Chunk
-from headrace.steps.context import Context
-from headrace.steps.errors import BadMessage, StepError, Transient
+from headrace.steps.core.base import AsyncStep, Chunks
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context
+from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.sql.address import Address, resolve
 from headrace.steps.sql.base import DatabaseStep
 from headrace.steps.sql.session import Conflict, safe_to_repeat

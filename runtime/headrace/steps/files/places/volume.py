@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from headrace.steps.core.paths import confine
 from headrace.steps.files.places.place import Entry, Upload
-from headrace.steps.paths import confine
 
 
 class Volume:

@@ -13,8 +13,8 @@ import asyncmy
 from asyncmy.cursors import SSCursor
 
 from headrace.spec.query import Query
-from headrace.steps.chunk import CHUNK_SIZE
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.chunk import CHUNK_SIZE
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql import session
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.mysql import catalog

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import asyncmy
 
 from headrace.language.json import JsonError
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql import session
 
 _BAD_VALUE_STATES = ("22", "23", "45")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import asyncpg
 
 from headrace.language.json import JsonError
-from headrace.steps.errors import BadMessage, StepError
+from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql import session
 
 # By the start of the SQLSTATE.

@@ -1,0 +1,35 @@
+"""What every format's reader yields and every format's writer does."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+CHUNK_SIZE = 1000  # messages
+
+
+class FormatError(ValueError):
+    """A whole file cannot be read or written. The text names the cause and the remedy, and quotes no data."""
+
+
+class BadRow(NamedTuple):
+    line: int
+    content: Any
+    reason: str
+
+
+class Rows(NamedTuple):
+    """A chunk of a file. Each message has the line on which it starts."""
+
+    messages: list[Any]
+    lines: Sequence[int]
+    bad: Sequence[BadRow] = ()
+    notes: Sequence[str] = ()  # what was read as it stands, but may not be what the user meant
+
+
+class Writer(Protocol):
+    """Builds one local file. It holds nothing open between calls, so a run may have thousands."""
+
+    def add(self, messages: list[Any]) -> dict[int, str]:
+        """Takes the messages that fit the format, and says by index why the others do not."""
+
+    def finish(self) -> None:
+        """Completes the file. May take long."""

@@ -1,0 +1,104 @@
+"""Messages to a workbook with one sheet. Text is always stored as text, so it never runs as a formula."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+
+from headrace.formats.columns import Columns, Misfit, check_encodable, convert_each
+from headrace.formats.rows import FormatError
+from headrace.language.values import text
+
+MAX_ROWS = 1_048_575  # and the header
+MAX_CELL = 32_767
+
+_DIGITS = 15  # what a sheet keeps of a number
+_FIRST_SAFE_DAY = date(1900, 3, 1)  # Sheets count a 29 February 1900, and nothing before that year.
+_TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
+_COLUMN_WIDTH = 20
+
+
+class XlsxWriter:
+    """Keeps the rows in a file of their own until the end, when the header is known."""
+
+    def __init__(self, path: Path, *, columns: Sequence[str] | None = None, sheet: str | None = None) -> None:
+        self._path = path
+        self._body = path.with_suffix(".rows")
+        self._body.touch()
+        self._columns = Columns(columns)
+        self._sheet = sheet
+        self._count = 0
+
+    def add(self, messages: list[Any]) -> dict[int, str]:
+        rows, misfits = convert_each(messages, self._row)
+        self._count += len(rows)
+        if self._count > MAX_ROWS:
+            raise FormatError(
+                f"a sheet holds {MAX_ROWS:,} rows; write CSV, or spread them over several paths"
+            )
+        with self._body.open("ab") as body:
+            pickle.dump(rows, body)
+        return misfits
+
+    def finish(self) -> None:
+        options = {"constant_memory": True, "tmpdir": self._path.parent, "use_zip64": True}
+        with xlsxwriter.Workbook(self._path, options) as workbook:
+            sheet = workbook.add_worksheet(self._sheet)
+            styles = {kind: workbook.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
+            bold = workbook.add_format({"bold": True})
+            sheet.freeze_panes(1, 0)
+            for column, name in enumerate(self._columns.names):
+                sheet.set_column(column, column, _COLUMN_WIDTH)
+                _write_text(sheet, 0, column, text(name), bold)
+            for row, cells in enumerate(self._rows(), 1):
+                for column, cell in enumerate(cells):
+                    if isinstance(cell, str):
+                        _write_text(sheet, row, column, cell)
+                    elif cell is not None:
+                        sheet.write(row, column, cell, styles.get(type(cell)))
+        self._body.unlink()
+
+    def _row(self, message: Any) -> list[Any]:
+        cells = {name: _cell(value) for name, value in self._columns.pick(message).items()}
+        check_encodable(cells, "utf-8")
+        for name, cell in cells.items():
+            if isinstance(cell, str) and len(cell) > MAX_CELL:
+                raise Misfit(f"column {name!r} has {len(cell):,} characters; a cell holds {MAX_CELL:,}")
+        return self._columns.lay_out(cells)
+
+    def _rows(self) -> Iterator[list[Any]]:
+        with self._body.open("rb") as body:
+            while body.peek(1):
+                yield from pickle.load(body)
+
+
+def _cell(value: Any) -> Any:
+    """The value itself where a sheet can hold it exactly, else its text."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, int | float | Decimal):
+        if not Decimal(value).is_finite():
+            return None
+        is_exact = isinstance(value, float) or Decimal(f"{float(Decimal(value)):.{_DIGITS}g}") == value
+        return value if is_exact else text(value)
+    if type(value) in _TIME_FORMATS and _fits_a_sheet(value):
+        return value
+    return text(value)
+
+
+def _fits_a_sheet(moment: date | time) -> bool:
+    if isinstance(moment, datetime | time) and (moment.tzinfo or moment.microsecond):
+        return False
+    return isinstance(moment, time) or moment.toordinal() >= _FIRST_SAFE_DAY.toordinal()
+
+
+def _write_text(sheet: Any, row: int, column: int, value: str, *style: Any) -> None:
+    if value.startswith("<r>") and value.endswith("</r>"):
+        # The library would take this for its own markup, and put it into the sheet unescaped.
+        sheet.write_rich_string(row, column, value[0], value[1], value[2:], *style)
+    else:
+        sheet.write_string(row, column, value, *style)

@@ -1,0 +1,1 @@
+"""What all steps share: their base classes, chunks, the run's context and errors."""

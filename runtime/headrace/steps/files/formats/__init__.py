@@ -1,1 +1,0 @@
-"""Each format reads a local file into chunks of messages, or builds one from them."""

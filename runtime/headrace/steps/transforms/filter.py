@@ -1,0 +1,23 @@
+from itertools import compress
+
+from headrace.language.expression import Condition
+from headrace.spec.steps import pure
+from headrace.steps.core.base import Transform
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context
+from headrace.steps.core.evaluation import evaluate
+
+
+class Filter(Transform[pure.Filter]):
+    def __init__(self, spec: pure.Filter) -> None:
+        super().__init__(spec)
+        self._when = Condition(spec.when)
+
+    def apply(self, chunk: Chunk, context: Context) -> Chunk:
+        chunk, verdicts = evaluate(self._when, chunk, context)
+        if all(verdicts):
+            return chunk
+        context.turn_away(lambda: chunk.pick(index for index, passes in enumerate(verdicts) if not passes))
+        return chunk.derive(
+            list(compress(chunk.messages, verdicts)), compress(range(len(verdicts)), verdicts)
+        )

@@ -1,0 +1,42 @@
+from typing import Any
+
+from headrace.spec.steps import pure
+from headrace.steps.core.base import Transform
+from headrace.steps.core.chunk import Chunk
+from headrace.steps.core.context import Context
+from headrace.steps.core.errors import BadMessage
+from headrace.steps.core.evaluation import as_object, attempt, spread
+
+Row = dict[str, Any]
+
+
+class Flatten(Transform[pure.Flatten]):
+    expands = True
+
+    def apply(self, chunk: Chunk, context: Context) -> Chunk:
+        return spread(*attempt(lambda index: self._rows(chunk.messages[index]), chunk, context))
+
+    def _rows(self, message: Any) -> list[Row]:
+        row, explode = self._flatten(as_object(message), "", {}), self.spec.explode
+        if explode is None:
+            return [row]
+        key = explode if explode in row else explode.replace(".", self.spec.separator)
+        if not isinstance(items := row.get(key, ""), list | None):
+            raise BadMessage(f"the message has no list {explode!r} to explode")
+        if not items:
+            del row[key]
+            return [row]
+        return [self._flatten(row | {key: item}, "", {}) for item in items]
+
+    def _flatten(self, nested: Row, prefix: str, row: Row) -> Row:
+        for name, value in nested.items():
+            key = f"{prefix}{name}"
+            if not isinstance(value, dict):
+                if key in row:
+                    raise BadMessage(f"two fields would both be named {key!r}; choose another `separator`")
+                row[key] = value
+            elif value:
+                self._flatten(value, key + self.spec.separator, row)
+            else:
+                row.setdefault(key, None)
+        return row
