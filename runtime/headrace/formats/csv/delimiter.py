@@ -14,10 +14,6 @@ _RARE = ":~^¦\x01\x1f"
 _MARKS = frozenset(CANDIDATES + '"')
 
 
-def delimiter_by_name(name: str) -> str | None:
-    return "\t" if name.lower().endswith(".tsv") else None
-
-
 def find_delimiter(sample: str, *, starts_with_header: bool) -> str:
     """The candidate that makes the most regular table. A file with none has one column."""
     fits = {each: _fit(_first_rows(sample, each), starts_with_header) for each in CANDIDATES}

@@ -2,29 +2,15 @@
 
 import codecs
 import re
-from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from headrace.formats.table import FORMATS, UNKNOWN_FORMAT, FormatName, format_by_extension
 from headrace.spec.code import Template
 from headrace.spec.names import Text
 from headrace.spec.steps.base import Connected
-
-Format = Literal["csv", "json", "jsonl", "xlsx"]
-
-UNKNOWN_FORMAT = "the extension names no format; set `format` to csv, json, jsonl or xlsx"
-
-_EXTENSIONS: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".xlsx": "xlsx",
-}
-_ONLY_FOR = {"delimiter": ["csv"], "sheet": ["xlsx"], "header_row": ["csv", "xlsx"]}
 
 
 def _check_encoding(name: str) -> str:
@@ -54,7 +40,7 @@ class FileStep(Connected):
     at_least_one_of = ("path", "connection")
 
     path: Template | None = None
-    format: Format | None = Field(
+    format: FormatName | None = Field(
         None, description="By default what the extension says: .csv, .tsv, .json, .jsonl, .ndjson or .xlsx."
     )
     delimiter: Annotated[str, Field(min_length=1, max_length=1), AfterValidator(_check_delimiter)] | None = (
@@ -71,11 +57,11 @@ class FileStep(Connected):
         None, description="The xlsx sheet. By default the first visible one with cells."
     )
 
-    def format_of(self, path: str) -> Format | None:
-        return self.format or _EXTENSIONS.get(PurePosixPath(path).suffix.lower())
+    def format_of(self, path: str) -> FormatName | None:
+        return self.format or format_by_extension(path)
 
     @property
-    def known_format(self) -> Format | None:
+    def known_format(self) -> FormatName | None:
         """The format, unless it depends on a glob, a template or the connection."""
         return self.format_of(self.path or "")
 
@@ -90,8 +76,8 @@ class FileStep(Connected):
     def doubts(self) -> list[str]:
         return [
             f"`{to_camel(name)}` has no effect on {self.known_format} files"
-            for name, formats in _ONLY_FOR.items()
-            if getattr(self, name, None) and self.known_format not in (None, *formats)
+            for name in ("delimiter", "sheet", "header_row")
+            if getattr(self, name, None) and self.known_format and not FORMATS[self.known_format].takes(name)
         ]
 
 

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from headrace.formats.csv.delimiter import delimiter_by_name
-from headrace.formats.csv.write import CsvWriter
-from headrace.formats.json.write import JsonLinesWriter, JsonWriter
 from headrace.formats.rows import Writer
+from headrace.formats.table import FORMATS, UNKNOWN_FORMAT
 from headrace.spec.steps import files as spec
 from headrace.steps.core.context import Attachment, Context
 from headrace.steps.core.errors import BadMessage, StepError
@@ -131,21 +129,6 @@ class Delivery:
 
 
 def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:
-    match settings.format_of(name):
-        case "csv":
-            return CsvWriter(
-                local,
-                columns=settings.columns,
-                delimiter=settings.delimiter or delimiter_by_name(name) or ",",
-                encoding=settings.encoding,
-                escape_formulas=settings.escape_formulas,
-            )
-        case "json":
-            return JsonWriter(local, columns=settings.columns)
-        case "jsonl":
-            return JsonLinesWriter(local, columns=settings.columns)
-        case "xlsx":
-            from headrace.formats.xlsx.write import XlsxWriter
-
-            return XlsxWriter(local, columns=settings.columns, sheet=settings.sheet)
-    raise BadMessage(f"{name}: {spec.UNKNOWN_FORMAT}")
+    if not (kind := settings.format_of(name)):
+        raise BadMessage(f"{name}: {UNKNOWN_FORMAT}")
+    return FORMATS[kind].write(local, name, settings)

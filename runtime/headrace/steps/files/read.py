@@ -7,10 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headrace.formats.csv.delimiter import delimiter_by_name
-from headrace.formats.csv.read import read_csv
-from headrace.formats.json.read import read_json, read_json_lines
 from headrace.formats.rows import FormatError, Rows
+from headrace.formats.table import FORMATS, UNKNOWN_FORMAT
 from headrace.language.template import PathTemplate
 from headrace.spec.steps import files as spec
 from headrace.steps.core.base import Chunks, Input
@@ -61,32 +59,11 @@ class ReadFile(Input[spec.ReadFile]):
             context.save_state(run.seen.state())
 
     def _rows(self, name: str, local: Path, *, remove: bool) -> Iterator[Rows]:
-        yield from self._reader(name, local)
+        if not (kind := self.spec.format_of(name)):
+            raise FormatError(UNKNOWN_FORMAT)
+        yield from FORMATS[kind].read(local, name, self.spec)
         if remove:
             local.unlink()
-
-    def _reader(self, name: str, local: Path) -> Iterator[Rows]:
-        settings = self.spec
-        match settings.format_of(name):
-            case "csv":
-                return read_csv(
-                    local,
-                    encoding=settings.encoding,
-                    delimiter=settings.delimiter or delimiter_by_name(name),
-                    header_row=settings.header_row,
-                    columns=settings.columns,
-                )
-            case "json":
-                return read_json(local, encoding=settings.encoding)
-            case "jsonl":
-                return read_json_lines(local, encoding=settings.encoding)
-            case "xlsx":
-                from headrace.formats.xlsx.read import read_xlsx
-
-                return read_xlsx(
-                    local, sheet=settings.sheet, header_row=settings.header_row, columns=settings.columns
-                )
-        raise FormatError(spec.UNKNOWN_FORMAT)
 
 
 async def _emit(name: str, reader: Iterator[Rows], context: Context) -> Chunks:
