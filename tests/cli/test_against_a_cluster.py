@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from hack.cluster import HEADRACE
 from hack.process import wait_for
 from headrace.cli import main
-from headrace.cli.paging import PAGE_LIMIT
+from headrace.cli.output.paging import PAGE_LIMIT
 from headrace.client.client import BATCH_MESSAGES
 from tests.support.namespace import Namespace
 from tests.support.resources import flow, queue, together

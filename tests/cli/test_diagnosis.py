@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headrace.cli.diagnosis import about_flow, about_leader, about_pod, about_queue
-from headrace.cli.pausing import gitops_owner
+from headrace.cli.commands.diagnosis import about_flow, about_leader, about_pod, about_queue
+from headrace.cli.commands.pausing import gitops_owner
 
 
 def resource(spec=None, **status):

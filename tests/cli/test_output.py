@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from headrace.cli import SUMMARIES, main
-from headrace.cli.output import print_table, show, to_json, to_yaml
+from headrace.cli.output.printing import print_table, show, to_json, to_yaml
 
 OBEYED = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 TEXT = st.text() | st.sampled_from(

@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem
 
 from headrace.cli.options import Options, common_options
 
-# Each command is `command` in the module of its name.
+# Each command is `command` in the module of its name, under commands/.
 SECTIONS = {
     "Write flows": {
         "validate": "Check manifests, with no cluster",
@@ -58,7 +58,7 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in SUMMARIES and cmd_name not in self.commands:
-            command = import_module(f"headrace.cli.{cmd_name}").command
+            command = import_module(f"headrace.cli.commands.{cmd_name}").command
             command.params.extend(common_options())
             self.add_command(command, cmd_name)
         return self.commands.get(cmd_name)

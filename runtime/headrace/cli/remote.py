@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from headrace.cli.options import Options, pass_options
-from headrace.cli.output import Failed, Invalid
+from headrace.cli.output.printing import Failed, Invalid
 from headrace.client import ApiError
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headrace.cli.diagnosis import (
+from headrace.cli.commands.diagnosis import (
     Finding,
     Level,
     Remark,
@@ -17,9 +17,9 @@ from headrace.cli.diagnosis import (
     about_pod,
     about_queue,
 )
-from headrace.cli.output import print_table, show
+from headrace.cli.output.printing import print_table, show
+from headrace.cli.output.words import count
 from headrace.cli.remote import Remote, names_of, with_remote
-from headrace.cli.words import count
 from headrace.client import ApiError
 
 if TYPE_CHECKING:

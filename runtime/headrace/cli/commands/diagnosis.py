@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from headrace.cli.words import count
+from headrace.cli.output.words import count
 
 Resource = dict[str, Any]
 

@@ -3,7 +3,7 @@
 import click
 
 from headrace.cli.options import parse_assignment, parse_json
-from headrace.cli.output import note, print_table, show, to_json
+from headrace.cli.output.printing import note, print_table, show, to_json
 from headrace.cli.remote import Remote, flow_argument, with_remote
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from headrace.cli.output import note, show_list, to_json
-from headrace.cli.paging import read_pages
+from headrace.cli.output.paging import read_pages
+from headrace.cli.output.printing import note, show_list, to_json
+from headrace.cli.output.words import ago, shorten
 from headrace.cli.remote import Remote, queue_argument, with_remote
-from headrace.cli.words import ago, shorten
 
 STATES = ("waiting", "running", "delayed", "blocked", "dead")
 

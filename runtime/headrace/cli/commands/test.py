@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from headrace.cli.options import Options, input_option, param_option, pass_options
-from headrace.cli.records import finish_with
+from headrace.cli.output.records import finish_with
 
 
 @click.command("test")
@@ -52,11 +52,11 @@ def command(
     """
     # Each form loads its own libraries, and neither should wait for the other's.
     if files:
-        from headrace.cli.direct import try_files
+        from headrace.cli.commands.local_run import try_files
 
         finish_with(options.output, try_files(files, flow, input, params, sample, dry_run, state))
     elif flow and not state:
-        from headrace.cli.trial import try_deployed
+        from headrace.cli.commands.remote_run import try_deployed
 
         finish_with(options.output, try_deployed(options, flow, input, params, sample, dry_run))
     else:

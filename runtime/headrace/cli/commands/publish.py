@@ -10,9 +10,9 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from headrace.cli.options import parse_json
-from headrace.cli.output import Failed, note, progress, say, show, warn
+from headrace.cli.output.printing import Failed, note, progress, say, show, warn
+from headrace.cli.output.words import count
 from headrace.cli.remote import Remote, queue_argument, with_remote
-from headrace.cli.words import count
 from headrace.client import ApiError
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from headrace.cli.output import progress
+from headrace.cli.output.printing import progress
 
 PAGE_LIMIT = 1_000  # the most jobs or records that the gateway puts in a page
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from headrace.cli.options import Options, pass_options
-from headrace.cli.output import Invalid, say, show, warn
-from headrace.cli.words import count
+from headrace.cli.output.printing import Invalid, say, show, warn
+from headrace.cli.output.words import count
 from headrace.spec.manifests import Manifests, load
 
 FILES_HELP = "A manifest, a folder of them, or - for standard input. May be repeated."

@@ -4,7 +4,7 @@ import asyncio
 
 import click
 
-from headrace.cli.output import Failed, say, show
+from headrace.cli.output.printing import Failed, say, show
 from headrace.cli.remote import Remote, with_remote
 
 PATIENCE = 60

@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from headrace.cli.output import Failed, progress, safe, say, show
+from headrace.cli.output.printing import Failed, progress, safe, say, show
+from headrace.cli.output.words import count
 from headrace.cli.remote import Remote, queue_argument, with_remote
-from headrace.cli.words import count
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import click
 
-from headrace.cli.output import say, show
+from headrace.cli.output.printing import say, show
 from headrace.cli.remote import Remote, queue_argument, with_remote
 
 

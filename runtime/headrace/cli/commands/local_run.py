@@ -7,8 +7,8 @@ from typing import Any
 import click
 import uvloop
 
-from headrace.cli.output import Failed, Invalid
-from headrace.cli.validate import read, report
+from headrace.cli.commands.validate import read, report
+from headrace.cli.output.printing import Failed, Invalid
 from headrace.engine import Plan, Result
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.engine.trial import run_trial

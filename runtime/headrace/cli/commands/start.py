@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from headrace.cli.options import input_option, param_option
-from headrace.cli.output import note, say, show
-from headrace.cli.records import finish_with
+from headrace.cli.output.printing import note, say, show
+from headrace.cli.output.records import finish_with
 from headrace.cli.remote import Remote, flow_argument, with_remote
 
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from headrace.cli.output import Failed
+from headrace.cli.output.printing import Failed
 from headrace.cli.remote import Remote, with_remote
 from headrace.console.file import FileWorkspace
 from headrace.console.server import USUAL_PORT, listen, serve

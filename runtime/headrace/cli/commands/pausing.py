@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from headrace.cli.output import Failed, say, show, warn
+from headrace.cli.output.printing import Failed, say, show, warn
 from headrace.cli.remote import Remote, queue_argument, with_remote
 from headrace.language.json import loads
 

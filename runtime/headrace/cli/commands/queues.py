@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from headrace.cli.jobs import STATES
-from headrace.cli.output import show_list
+from headrace.cli.commands.jobs import STATES
+from headrace.cli.output.printing import show_list
+from headrace.cli.output.words import ago
 from headrace.cli.remote import Remote, with_remote
-from headrace.cli.words import ago
 
 
 @click.command()

@@ -2,9 +2,9 @@
 
 import click
 
-from headrace.cli.output import Failed, note, progress, say, show
+from headrace.cli.output.printing import Failed, note, progress, say, show
+from headrace.cli.output.words import count
 from headrace.cli.remote import Remote, names_of, queue_argument, with_remote
-from headrace.cli.words import count
 
 
 @click.command()

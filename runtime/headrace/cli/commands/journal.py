@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from headrace.cli.output import LiveList, show_list
-from headrace.cli.paging import PAGE_LIMIT, read_pages
-from headrace.cli.records import print_record, took
+from headrace.cli.output.paging import PAGE_LIMIT, read_pages
+from headrace.cli.output.printing import LiveList, show_list
+from headrace.cli.output.records import print_record, took
+from headrace.cli.output.words import shorten
 from headrace.cli.remote import Remote, names_of, with_remote
-from headrace.cli.words import shorten
 from headrace.spec.runs import Outcome
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from headrace.cli.output import print_table, say, show, to_json
-from headrace.cli.words import span
+from headrace.cli.output.printing import print_table, say, show, to_json
+from headrace.cli.output.words import span
 from headrace.language.json import dumps, loads
 
 _COUNTS = ("name", "state", "in", "out", "errors")
