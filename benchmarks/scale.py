@@ -15,8 +15,8 @@ from headrace.broker.access.auth import Access, AccessSettings
 from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
 from headrace_operator.context import for_each
-from headrace_operator.kube import FLOW, QUEUE, Body, Kind, Kube
-from headrace_operator.verdict import verdict_in
+from headrace_operator.kube.client import FLOW, QUEUE, Body, Kind, Kube
+from headrace_operator.kube.kstatus import verdict_in
 
 IDLE_SECONDS = 20
 EDITS = 10

@@ -12,11 +12,11 @@ from headrace.broker import logs
 from headrace.broker.access.auth import Access
 from headrace.broker.backup import archive as backup
 from headrace.broker.errors import BrokerError
-from headrace_operator.bootstrap import read_seed
-from headrace_operator.kube import Kube, KubeError
+from headrace_operator.admin import Tenants
+from headrace_operator.kube.client import Kube, KubeError
 from headrace_operator.service import Operator
 from headrace_operator.settings import Settings
-from headrace_operator.tenants import Tenants
+from headrace_operator.tenant.bootstrap import read_seed
 
 T = TypeVar("T")
 

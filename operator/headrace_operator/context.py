@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import TypeVar
 
 from headrace.broker.access.auth import Access
-from headrace_operator.cache import Cache
-from headrace_operator.events import Events
-from headrace_operator.kube import Kube
+from headrace_operator.kube.cache import Cache
+from headrace_operator.kube.client import Kube
+from headrace_operator.kube.events import Events
+from headrace_operator.kube.workqueue import WorkQueue
 from headrace_operator.settings import Settings
-from headrace_operator.workqueue import WorkQueue
 
 T = TypeVar("T")
 

@@ -12,14 +12,16 @@ from functools import partial
 
 from headrace.broker.errors import Unavailable
 from headrace.broker.layout import digest
-from headrace_operator import finalizer, judge, metrics, notices
 from headrace_operator.context import Context, for_each
-from headrace_operator.findings import Findings
-from headrace_operator.pods import Fleet
-from headrace_operator.report import Report, Reporter
-from headrace_operator.resources import Contents
-from headrace_operator.secrets import Secrets, values_for
-from headrace_operator.tenancy import Tenancy
+from headrace_operator.kube.resources import Contents
+from headrace_operator.status import conditions as judge
+from headrace_operator.status import metrics
+from headrace_operator.status.observed import Findings
+from headrace_operator.status.reporter import Report, Reporter
+from headrace_operator.tenant import finalizer, notices
+from headrace_operator.tenant.nats_sync import Tenancy
+from headrace_operator.tenant.secrets import Secrets, values_for
+from headrace_operator.workloads.pods import Fleet
 
 log = logging.getLogger(__name__)
 

@@ -9,17 +9,17 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from headrace.broker.access.auth import Access
 from headrace.broker.errors import Unavailable
-from headrace_operator import metrics
-from headrace_operator.bootstrap import bootstrap
-from headrace_operator.cache import Cache
 from headrace_operator.context import Context
-from headrace_operator.events import Events
-from headrace_operator.kube import MANAGER, Kube, KubeError
-from headrace_operator.lease import Lease
+from headrace_operator.kube.cache import Cache
+from headrace_operator.kube.client import MANAGER, Kube, KubeError
+from headrace_operator.kube.events import Events
+from headrace_operator.kube.lease import Lease
+from headrace_operator.kube.watch import watch_beside
+from headrace_operator.kube.workqueue import WorkQueue
 from headrace_operator.reconcile import Reconciler
 from headrace_operator.settings import Settings
-from headrace_operator.watch import watch_beside
-from headrace_operator.workqueue import WorkQueue
+from headrace_operator.status import metrics
+from headrace_operator.tenant.bootstrap import bootstrap
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from headrace.broker.queue.stats import QueueFacts
 from headrace.spec import QueueSpec
 from headrace.spec.runs import Outcome
-from headrace_operator.autoscale import Scale, busy_pods, rescale
+from headrace_operator.workloads.autoscale import Scale, busy_pods, rescale
 
 SPEC = QueueSpec.model_validate({"workers": 10, "workersPerPod": 2, "autoscale": {"idleAfter": "1m"}})
 IDLE = QueueFacts()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from headrace_operator.bootstrap import NATS_SECRET, SEED_SECRET, bootstrap
-from headrace_operator.kube import Kube, KubeError
+from headrace_operator.kube.client import Kube, KubeError
 from headrace_operator.settings import Settings
+from headrace_operator.tenant.bootstrap import NATS_SECRET, SEED_SECRET, bootstrap
 from tests.support.namespace import Namespace
 
 

@@ -1,7 +1,7 @@
 """The cache, whatever the order in which news arrives."""
 
-from headrace_operator.cache import Cache
-from headrace_operator.kube import QUEUE, Kube
+from headrace_operator.kube.cache import Cache
+from headrace_operator.kube.client import QUEUE, Kube
 from tests.support.namespace import Namespace
 from tests.support.resources import queue, stored
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from headrace_operator.deployment import needs_of, render
-from headrace_operator.resources import SeenDeployment
+from headrace_operator.kube.resources import SeenDeployment
 from headrace_operator.settings import Settings
+from headrace_operator.workloads.deployment import needs_of, render
 from tests.support.resources import log_step, seen_flow, seen_queue, stored
 
 SETTINGS = Settings(

@@ -6,8 +6,8 @@ import json
 import requests
 
 from hack.process import wait_for
-from headrace_operator.kube import Kube
-from headrace_operator.secrets import Secrets
+from headrace_operator.kube.client import Kube
+from headrace_operator.tenant.secrets import Secrets
 from tests.support.resources import NO_PODS, condition, flow, has_reason, queue, together
 
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from headrace_operator.kube import Kube
-from headrace_operator.lease import DURATION, Lease
+from headrace_operator.kube.client import Kube
+from headrace_operator.kube.lease import DURATION, Lease
 from tests.support.namespace import Namespace
 
 

@@ -8,12 +8,12 @@ from headrace.broker.formats import Attempt, Fate, Running
 from headrace.broker.queue.stats import FlowFacts, QueueFacts
 from headrace.spec import FlowStatus, QueueStatus
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
-from headrace_operator.capacity import why_full
-from headrace_operator.pods import rollout_problem
-from headrace_operator.report import Report, is_news
-from headrace_operator.status import flow_phase, flow_status, queue_phase, queue_status
-from headrace_operator.triggers import Timetable
-from headrace_operator.verdict import conditions, ready, reconciling, stalled, verdict_in
+from headrace_operator.kube.kstatus import conditions, ready, reconciling, stalled, verdict_in
+from headrace_operator.status.fields import flow_phase, flow_status, queue_phase, queue_status
+from headrace_operator.status.reporter import Report, is_news
+from headrace_operator.tenant.capacity import why_full
+from headrace_operator.tenant.triggers import Timetable
+from headrace_operator.workloads.pods import rollout_problem
 from tests.support.resources import seen_deployment, seen_flow, seen_queue
 
 MONDAY, TUESDAY = datetime(2027, 1, 4, tzinfo=UTC), datetime(2027, 1, 5, tzinfo=UTC)

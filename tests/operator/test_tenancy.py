@@ -12,13 +12,13 @@ from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import QueueEntry
 from headrace.broker.nats.stream import extents
-from headrace_operator.cache import Cache
 from headrace_operator.context import Context
-from headrace_operator.events import Events
-from headrace_operator.kube import Kube
+from headrace_operator.kube.cache import Cache
+from headrace_operator.kube.client import Kube
+from headrace_operator.kube.events import Events
+from headrace_operator.kube.workqueue import WorkQueue
 from headrace_operator.reconcile import Reconciler
 from headrace_operator.settings import Settings
-from headrace_operator.workqueue import WorkQueue
 from tests.support.namespace import Namespace
 from tests.support.resources import condition, flow, queue, together
 from tests.support.waiting import eventually

@@ -8,8 +8,8 @@ from headrace.broker.errors import Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
-from headrace_operator.resources import SeenFlow
-from headrace_operator.triggers import Triggers
+from headrace_operator.kube.resources import SeenFlow
+from headrace_operator.tenant.triggers import Triggers
 from tests.support import resources
 from tests.support.waiting import eventually
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from headrace_operator.workqueue import WorkQueue
+from headrace_operator.kube.workqueue import WorkQueue
 
 
 @pytest.fixture

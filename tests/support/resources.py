@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 from headrace.spec.names import API_VERSION
-from headrace_operator.resources import SeenDeployment, SeenFlow, SeenQueue
+from headrace_operator.kube.resources import SeenDeployment, SeenFlow, SeenQueue
 
 Body = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from headrace.broker.queue.stats import FlowFacts
 from headrace.spec import FlowSpec, QueueSpec
-from headrace_operator.resources import SeenFlow, SeenQueue
-from headrace_operator.verdict import Verdict, ready, reconciling, stalled
+from headrace_operator.kube.kstatus import Verdict, ready, reconciling, stalled
+from headrace_operator.kube.resources import SeenFlow, SeenQueue
 
 FORMER_JOBS = stalled(
     "FormerNamespace",

@@ -5,11 +5,11 @@ import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from headrace_operator import metrics
 from headrace_operator.context import Context, for_each
-from headrace_operator.kube import Body, KubeError
-from headrace_operator.resources import Resource
-from headrace_operator.verdict import Health, Verdict, conditions, verdict_in
+from headrace_operator.kube.client import Body, KubeError
+from headrace_operator.kube.kstatus import Health, Verdict, conditions, verdict_in
+from headrace_operator.kube.resources import Resource
+from headrace_operator.status import metrics
 
 log = logging.getLogger(__name__)
 

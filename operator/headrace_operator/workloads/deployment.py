@@ -12,9 +12,9 @@ from headrace.broker.layout import digest
 from headrace.spec import FlowSpec
 from headrace.spec.names import GROUP
 from headrace.spec.pod import Pod
-from headrace_operator.cache import MANAGED_BY
-from headrace_operator.kube import DEPLOYMENT, MANAGER, Body
-from headrace_operator.resources import SeenDeployment, SeenQueue
+from headrace_operator.kube.cache import MANAGED_BY
+from headrace_operator.kube.client import DEPLOYMENT, MANAGER, Body
+from headrace_operator.kube.resources import SeenDeployment, SeenQueue
 from headrace_operator.settings import Settings
 
 LOGIN_SECRET = "headrace-worker"

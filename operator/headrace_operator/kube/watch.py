@@ -7,8 +7,8 @@ from typing import Any
 
 import kopf
 
-from headrace_operator.cache import SELECTORS, Cache
-from headrace_operator.kube import Body, Kind, Kube
+from headrace_operator.kube.cache import SELECTORS, Cache
+from headrace_operator.kube.client import Body, Kind, Kube
 
 
 async def watch_beside(kube: Kube, cache: Cache, work: Callable[[], Coroutine[Any, Any, None]]) -> None:

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from headrace.broker.access import accounts, certificates
 from headrace.broker.access.keys import Keys, new_seed
-from headrace_operator.kube import SECRET, Kube, KubeError
-from headrace_operator.secrets import differs, secret, value_in
+from headrace_operator.kube.client import SECRET, Kube, KubeError
 from headrace_operator.settings import Settings
+from headrace_operator.tenant.secrets import differs, secret, value_in
 
 SEED_SECRET = "headrace-seed"
 NATS_SECRET = "headrace-nats-auth"

@@ -13,8 +13,8 @@ from headrace.broker.queue.journal import Query
 from headrace.broker.store import Store
 from headrace.spec.schedule import due, next_times, schedules
 from headrace.spec.triggers import Cron, Every
-from headrace_operator.resources import SeenFlow
-from headrace_operator.verdict import timestamp
+from headrace_operator.kube.kstatus import timestamp
+from headrace_operator.kube.resources import SeenFlow
 
 _ONCE = "once"
 _TICKS = "ticks"

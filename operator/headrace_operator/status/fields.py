@@ -8,10 +8,10 @@ from headrace.broker.queue.stats import FlowFacts, QueueFacts
 from headrace.spec import FlowSpec, QueueSpec
 from headrace.spec.runs import Outcome, describe_steps, moment
 from headrace.spec.status import FlowPhase, QueuePhase
-from headrace_operator.kube import Body
-from headrace_operator.resources import SeenDeployment, SeenFlow, SeenQueue
-from headrace_operator.triggers import Timetable
-from headrace_operator.verdict import LONGEST_MESSAGE, timestamp
+from headrace_operator.kube.client import Body
+from headrace_operator.kube.kstatus import LONGEST_MESSAGE, timestamp
+from headrace_operator.kube.resources import SeenDeployment, SeenFlow, SeenQueue
+from headrace_operator.tenant.triggers import Timetable
 
 
 def queue_status(

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from headrace_operator.kube import Body
+from headrace_operator.kube.client import Body
 
 LONGEST_MESSAGE = 1000
 

@@ -4,13 +4,13 @@ import time
 from collections.abc import Mapping
 
 from headrace.broker.queue.stats import QueueFacts
-from headrace_operator import deployment
-from headrace_operator.autoscale import Scale, busy_pods, rescale
 from headrace_operator.context import Context, for_each
-from headrace_operator.deployment import Needs, deployment_name, needs_of
-from headrace_operator.kube import DEPLOYMENT, POD, Body, KubeError
-from headrace_operator.resources import Contents, SeenDeployment, SeenQueue
-from headrace_operator.verdict import Problems, Verdict, reconciling, stalled
+from headrace_operator.kube.client import DEPLOYMENT, POD, Body, KubeError
+from headrace_operator.kube.kstatus import Problems, Verdict, reconciling, stalled
+from headrace_operator.kube.resources import Contents, SeenDeployment, SeenQueue
+from headrace_operator.workloads import deployment
+from headrace_operator.workloads.autoscale import Scale, busy_pods, rescale
+from headrace_operator.workloads.deployment import Needs, deployment_name, needs_of
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _COST_EPOCH = 1_700_000_000  # keeps the cost, which is a time, within 32 bits

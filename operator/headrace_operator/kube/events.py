@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from headrace_operator.kube import EVENT, MANAGER, Body, Kube, KubeError
-from headrace_operator.resources import Resource
-from headrace_operator.verdict import LONGEST_MESSAGE, timestamp
+from headrace_operator.kube.client import EVENT, MANAGER, Body, Kube, KubeError
+from headrace_operator.kube.kstatus import LONGEST_MESSAGE, timestamp
+from headrace_operator.kube.resources import Resource
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import click
 
 from headrace.broker.access.auth import Access
 from headrace.broker.access.tenant import Tenant
-from headrace_operator.kube import Kube
+from headrace_operator.kube.client import Kube
 
 
 class Tenants:

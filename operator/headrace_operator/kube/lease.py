@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from headrace_operator.kube import LEASE, MANAGER, Body, Kube, KubeError
+from headrace_operator.kube.client import LEASE, MANAGER, Body, Kube, KubeError
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from headrace.broker.store import Store
 from headrace.spec.status import FlowPhase
-from headrace_operator.events import Events
-from headrace_operator.resources import SeenFlow
+from headrace_operator.kube.events import Events
+from headrace_operator.kube.resources import SeenFlow
 
 _MARK = "notices"
 

@@ -10,9 +10,9 @@ from prometheus_client.registry import Collector
 
 from headrace.broker.formats import DURATION_BOUNDS
 from headrace.spec.runs import Outcome
-from headrace_operator.findings import Findings
-from headrace_operator.resources import Contents
-from headrace_operator.status import job_counts
+from headrace_operator.kube.resources import Contents
+from headrace_operator.status.fields import job_counts
+from headrace_operator.status.observed import Findings
 
 LEADER = Gauge("headrace_operator_leader", "Whether this operator holds the Lease.")
 RECONCILE_ERRORS = Counter("headrace_reconcile_errors", "Passes over a namespace that failed.")

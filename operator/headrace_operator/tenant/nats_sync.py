@@ -11,11 +11,11 @@ from headrace.broker.errors import Rejected, Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.queue.stats import Survey, survey_reachable
 from headrace.broker.store import Store
-from headrace_operator.capacity import why_full
 from headrace_operator.context import Context, for_each
-from headrace_operator.resources import SeenFlow, SeenQueue
-from headrace_operator.triggers import Timetable, Triggers
-from headrace_operator.verdict import Problems, reconciling
+from headrace_operator.kube.kstatus import Problems, reconciling
+from headrace_operator.kube.resources import SeenFlow, SeenQueue
+from headrace_operator.tenant.capacity import why_full
+from headrace_operator.tenant.triggers import Timetable, Triggers
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from headrace.broker.access.keys import Keys
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import ACCESS_SECRET, VIEW_SECRET, Role
 from headrace.broker.nats.connection import Login
-from headrace_operator.deployment import LABELS, LOGIN_SECRET
-from headrace_operator.judge import missing_secret
-from headrace_operator.kube import SECRET, Body, Kube, KubeError
-from headrace_operator.resources import SeenFlow
+from headrace_operator.kube.client import SECRET, Body, Kube, KubeError
+from headrace_operator.kube.kstatus import Problems, Verdict, stalled
+from headrace_operator.kube.resources import SeenFlow
 from headrace_operator.settings import Settings
-from headrace_operator.verdict import Problems, Verdict, stalled
+from headrace_operator.status.conditions import missing_secret
+from headrace_operator.workloads.deployment import LABELS, LOGIN_SECRET
 
 Values = dict[str, str]
 

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from headrace.spec import FlowSpec, QueueSpec, explain
 from headrace.spec.triggers import Webhook
-from headrace_operator.kube import FLOW, MANAGER, QUEUE, Body, Kind
-from headrace_operator.verdict import verdict_in
+from headrace_operator.kube.client import FLOW, MANAGER, QUEUE, Body, Kind
+from headrace_operator.kube.kstatus import verdict_in
 
 Spec = TypeVar("Spec", QueueSpec, FlowSpec)
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from headrace_operator.kube import DEPLOYMENT, FLOW, MANAGER, QUEUE, Body, Kind, Kube
-from headrace_operator.resources import Contents, Seen, SeenDeployment, SeenFlow, SeenQueue
+from headrace_operator.kube.client import DEPLOYMENT, FLOW, MANAGER, QUEUE, Body, Kind, Kube
+from headrace_operator.kube.resources import Contents, Seen, SeenDeployment, SeenFlow, SeenQueue
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 SELECTORS = {QUEUE: "", FLOW: "", DEPLOYMENT: f"{MANAGED_BY}={MANAGER}"}

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from headrace_operator import metrics
+from headrace_operator.status import metrics
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from headrace.spec.names import GROUP
 from headrace_operator.context import Context
-from headrace_operator.kube import QUEUE, KubeError
-from headrace_operator.resources import SeenQueue
+from headrace_operator.kube.client import QUEUE, KubeError
+from headrace_operator.kube.resources import SeenQueue
 
 FINALIZER = f"{GROUP}/delete-jobs"
 

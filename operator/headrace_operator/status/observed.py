@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from headrace.broker.queue.stats import FlowFacts, QueueFacts, Survey
-from headrace_operator import judge
-from headrace_operator.deployment import deployment_name
-from headrace_operator.kube import Body
-from headrace_operator.resources import Contents, SeenFlow, SeenQueue
-from headrace_operator.status import flow_status, queue_status
-from headrace_operator.triggers import Timetable
-from headrace_operator.verdict import Problems, Verdict
+from headrace_operator.kube.client import Body
+from headrace_operator.kube.kstatus import Problems, Verdict
+from headrace_operator.kube.resources import Contents, SeenFlow, SeenQueue
+from headrace_operator.status import conditions as judge
+from headrace_operator.status.fields import flow_status, queue_status
+from headrace_operator.tenant.triggers import Timetable
+from headrace_operator.workloads.deployment import deployment_name
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""The Kubernetes side: the client, watches, the cache, leader election and Events."""

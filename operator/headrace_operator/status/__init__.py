@@ -1,0 +1,1 @@
+"""What the operator reports: conditions, status fields and metrics."""

@@ -1,0 +1,1 @@
+"""The worker Deployments, and their scaling."""
