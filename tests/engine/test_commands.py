@@ -77,10 +77,10 @@ def test_validate_points_at_the_line_for_people_and_for_scripts(headrace):
 
 
 def test_a_warning_fails_only_with_strict(headrace):
-    doubtful = FLOW.replace('"01000"', "01000")
-    done = headrace("validate", "-f", "-", input=doubtful)
+    suspicious = FLOW.replace('"01000"', "01000")
+    done = headrace("validate", "-f", "-", input=suspicious)
     assert (done.exit_code, "kubectl reads 01000 as 512" in done.stderr) == (0, True)
-    assert headrace("validate", "--strict", "-f", "-", input=doubtful).exit_code == 2
+    assert headrace("validate", "--strict", "-f", "-", input=suspicious).exit_code == 2
 
 
 def test_state_moves_only_in_a_file_and_never_in_a_dry_run(headrace, tmp_path):

@@ -220,8 +220,8 @@ def test_settings_that_cannot_work_are_refused_before_any_run(model, settings, c
         model.model_validate(settings)
 
 
-def test_a_setting_of_another_format_is_doubted():
-    assert ReadFile(path="in.json", sheet="a").doubts() == ["`sheet` has no effect on json files"]
+def test_a_setting_of_another_format_gets_a_warning():
+    assert ReadFile(path="in.json", sheet="a").warnings() == ["`sheet` has no effect on json files"]
 
 
 @pytest.mark.parametrize(("source", "target"), [("csv", "json"), ("json", "jsonl"), ("jsonl", "csv")])

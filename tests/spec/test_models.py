@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from headrace.spec import FlowSpec, QueueSpec, explain
-from headrace.spec.doubts import doubts
 from headrace.spec.durations import format_duration, parse_duration
 from headrace.spec.policies import Retry
+from headrace.spec.warnings import warnings_for
 
 LOG = {"name": "a", "log": {}}
 
@@ -81,12 +81,12 @@ def test_a_refusal_names_the_place_and_the_remedy(spec, words):
     ],
 )
 def test_a_likely_mistake_is_warned_of(spec, words):
-    assert any(words in doubt.text for doubt in doubts(FlowSpec.model_validate(spec)))
+    assert any(words in warning.text for warning in warnings_for(FlowSpec.model_validate(spec)))
 
 
 def test_a_sound_flow_is_not():
     spec = then(dedupe={"key": "message.id"}) | {"trigger": {"cron": {"schedule": "0 2 * * 1"}}}
-    assert doubts(FlowSpec.model_validate(spec)) == []
+    assert warnings_for(FlowSpec.model_validate(spec)) == []
 
 
 def test_a_flow_knows_its_secrets_its_state_and_its_restart():

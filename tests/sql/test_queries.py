@@ -65,7 +65,7 @@ def test_a_mistake_is_refused_with_no_database(settings, remedy):
     ],
 )
 def test_a_likely_mistake_is_warned_of(settings, doubt):
-    [found] = ReadSql.model_validate({"url": "sqlite:///x.db", "query": "SELECT 1"} | settings).doubts()
+    [found] = ReadSql.model_validate({"url": "sqlite:///x.db", "query": "SELECT 1"} | settings).warnings()
     assert doubt in found
 
 

@@ -15,25 +15,25 @@ from headrace.engine import Plan, try_flow
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.spec import Flow, Queue
 from headrace.spec.documents import Document
-from headrace.spec.doubts import doubts
 from headrace.spec.manifests import as_stored
 from headrace.spec.problems import Problem, describe, problems
 from headrace.spec.runs import RunRecord
 from headrace.spec.schedule import next_times
 from headrace.spec.triggers import Trigger
+from headrace.spec.warnings import warnings_for
 
 SAMPLE = 100
 
 _PLURALS = {kind: plural for plural, kind in KINDS.items()}
 
 
-class Verdict(Struct, rename="camel"):
+class CheckResult(Struct, rename="camel"):
     problems: list[Json]
     warnings: list[Json]
     next_times: list[datetime]
 
 
-class Found(Struct):
+class ImportedManifest(Struct):
     """One manifest of a file to import."""
 
     kind: str
@@ -61,19 +61,19 @@ def validated(text: str, plural: str) -> Queue | Flow:
     return resource
 
 
-def check(text: str) -> Verdict:
-    """All that is wrong or doubtful in a draft, each thing at its place."""
+def check(text: str) -> CheckResult:
+    """A draft's errors and warnings, each with its place."""
     try:
         document = read_one(text)
     except Invalid as error:
-        return Verdict([_placed(Problem((), str(error)))], [], [])
+        return CheckResult([_placed(Problem((), str(error)))], [], [])
     resource, wrong = _examine(document, "queues" if document.value.get("kind") == "Queue" else "flows")
-    doubtful = doubts(resource.spec) if isinstance(resource, Flow) else []
-    warnings = [*document.warnings, *(Problem(("spec", *path), text) for path, text in doubtful)]
-    return Verdict(list(map(_placed, wrong)), list(map(_placed, warnings)), _next_times(document.value))
+    of_spec = warnings_for(resource.spec) if isinstance(resource, Flow) else []
+    warnings = [*document.warnings, *(Problem(("spec", *path), text) for path, text in of_spec)]
+    return CheckResult(list(map(_placed, wrong)), list(map(_placed, warnings)), _next_times(document.value))
 
 
-def split(text: str) -> list[Found]:
+def split(text: str) -> list[ImportedManifest]:
     read_all(text, "the file")  # so that an error has the file's line, not a document's
     parts = split_documents(text)[::2]
     return [found for part in parts for each in read_all(part) for found in _found(each, part)]
@@ -124,7 +124,7 @@ def _placed(problem: Problem) -> Json:
     return {"path": problem.path, "message": "connect this step to a source" if unconnected else problem.text}
 
 
-def _found(document: Document, text: str | None = None) -> Iterator[Found]:
+def _found(document: Document, text: str | None = None) -> Iterator[ImportedManifest]:
     """The document's manifest, or those of its List, which have no text of their own."""
     manifest = document.value
     kind, name = str(manifest.get("kind")), str(as_map(manifest.get("metadata")).get("name", ""))
@@ -132,12 +132,12 @@ def _found(document: Document, text: str | None = None) -> Iterator[Found]:
         for item in _items(document):
             yield from _found(item)
     elif kind not in _PLURALS:
-        yield Found(kind, None, name, "", None)
+        yield ImportedManifest(kind, None, name, "", None)
     elif wrong := _examine(document, _PLURALS[kind])[1]:
-        yield Found(kind, _PLURALS[kind], name, "", _worded(wrong, document))
+        yield ImportedManifest(kind, _PLURALS[kind], name, "", _worded(wrong, document))
     else:
         text = text or print_manifest(manifest | {"spec": manifest.get("spec") or {}})
-        yield Found(kind, _PLURALS[kind], name, text, None)
+        yield ImportedManifest(kind, _PLURALS[kind], name, text, None)
 
 
 def _items(document: Document) -> Iterator[Document]:

@@ -4,6 +4,6 @@ from headrace.engine.contract import Host, Notice, Result
 from headrace.engine.plan import Plan
 from headrace.engine.trial import try_flow
 from headrace.steps.core.context import Publish
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
-__all__ = ["Host", "Job", "Notice", "Plan", "Publish", "Result", "try_flow"]
+__all__ = ["Host", "JobInfo", "Notice", "Plan", "Publish", "Result", "try_flow"]

@@ -9,7 +9,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from headrace.engine.graph import Edge, Node
-from headrace.engine.run import Run
+from headrace.engine.run import FlowRun
 from headrace.engine.spool import Spool
 from headrace.language.json import dumps, loads
 from headrace.spec.policies import Retry
@@ -17,7 +17,7 @@ from headrace.steps.core.chunk import Chunk, Origin, Origins, merge
 from headrace.steps.core.connection import Connection
 from headrace.steps.core.context import Attachment, Publish, Scope
 from headrace.steps.core.errors import BadMessage, StepError, Transient
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 T = TypeVar("T")
 Deliveries = list[tuple[Edge, Chunk]]
@@ -31,7 +31,7 @@ class StepRun:
     _turned_away: list[Chunk] | None = None
     rejected: list[Chunk] | None = None
 
-    def __init__(self, run: Run, node: Node) -> None:
+    def __init__(self, run: FlowRun, node: Node) -> None:
         self.run = run
         self.node = node
         self.scope: Scope = run.scope
@@ -42,7 +42,7 @@ class StepRun:
         node, messages = self.node, chunk.messages
         self.count.emitted += len(messages)
         if self.run.sample:
-            for message in messages[: self.run.notebook.room(node.name, "messages")]:
+            for message in messages[: self.run.details.room(node.name, "messages")]:
                 self._note("messages", message)
         deliveries = [(edge, chunk) for edge in node.outputs] if node.outputs and messages else []
         if self._turned_away:
@@ -54,7 +54,7 @@ class StepRun:
         return deliveries
 
     def _note(self, heading: str, entry: Any) -> Any:
-        return self.run.notebook.add(self.node.name, heading, entry, self.run.secrets)
+        return self.run.details.add(self.node.name, heading, entry, self.run.secrets)
 
     # The rest is what `headrace.steps.context.Context` describes.
 
@@ -63,7 +63,7 @@ class StepRun:
         return self.node.name
 
     @property
-    def job(self) -> Job:
+    def job(self) -> JobInfo:
         return self.run.job
 
     @property
@@ -118,14 +118,14 @@ class StepRun:
             )
 
     def tally(self, name: str, count: int) -> None:
-        self.run.notebook.tally(self.name, name, count)
+        self.run.details.tally(self.name, name, count)
 
     def publish(self, job: Publish) -> None:
         run = self.run
         if run.outbox is None:
             run.outbox = Spool()
         run.outbox.add(job, len(job.message) + _PUBLISH_OVERHEAD)
-        if run.sample and run.notebook.room(self.name, "shown"):
+        if run.sample and run.details.room(self.name, "shown"):
             self.show(_describe(job))
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 
 from headrace.engine.contract import Notice
 from headrace.engine.plan import Plan
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 
 @dataclass
@@ -42,10 +42,10 @@ class DirectHost:
         self.notices.append(notice)
 
 
-def direct_job(plan: Plan, message: Any = None, params: dict[str, Any] | None = None) -> Job:
+def direct_job(plan: Plan, message: Any = None, params: dict[str, Any] | None = None) -> JobInfo:
     """A job that no queue has seen. A flow with a schedule takes the present for its tick."""
     now, trigger = time.time(), plan.spec.trigger
     tick = now if trigger.cron or trigger.every else None
-    return Job(
+    return JobInfo(
         f"test-{os.urandom(6).hex()}", 1, plan.spec.queue, plan.name, None, now, tick, message, None, params
     )

@@ -9,14 +9,14 @@ from headrace.engine.contract import Host, Notice, Result
 from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
 from headrace.engine.pump import Pump
-from headrace.engine.run import Run
+from headrace.engine.run import FlowRun
 from headrace.language.json import dumps, loads
 from headrace.spec.flow import FlowSpec
 from headrace.spec.notifications import Notification
 from headrace.spec.runs import RunRecord, StepCount
 from headrace.spec.wiring import JOB, Source
 from headrace.steps.core.context import Publish
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Notifier:
         }
 
     async def notify(
-        self, phase: str, record: RunRecord, result: Result, job: Job, host: Host
+        self, phase: str, record: RunRecord, result: Result, job: JobInfo, host: Host
     ) -> list[Publish]:
         published: list[Publish] = []
         admitted: dict[str, int] = {}  # Asked once, or a second mail would count as a repeat of the first.
@@ -62,9 +62,13 @@ class Notifier:
                 _log.exception("a notification could not be recorded", extra={"job": job.id})
         return published
 
-    async def _send(self, index: int, message: dict[str, Any], about: Result, job: Job, host: Host) -> Result:
+    async def _send(
+        self, index: int, message: dict[str, Any], about: Result, job: JobInfo, host: Host
+    ) -> Result:
         graph, mail = self.graphs[index], self._spec.notify[index].email
-        run = Run(graph, job, host, [StepCount(graph.nodes[0].name)], self._spec.parameters, error_limit=1)
+        run = FlowRun(
+            graph, job, host, [StepCount(graph.nodes[0].name)], self._spec.parameters, error_limit=1
+        )
         with suppress(ValueError):  # Overrides that do not fit may be the very failure to tell of.
             run.scope["params"] = self._spec.resolve_params(job.params)
         run.occasion = f"/{job.attempt}/{message['phase']}"
@@ -80,7 +84,7 @@ def _graph(name: str, notification: Notification) -> Graph:
     return Graph({name: notification}, {name: [Source(JOB)]})
 
 
-def _headline(job: Job, result: Result, count: int) -> str:
+def _headline(job: JobInfo, result: Result, count: int) -> str:
     ending = f"failed on attempt {job.attempt}: {result.failure.summary}" if result.failure else "completed"
     others = f" ({count} failures since the last notification)" if count > 1 else ""
     return f"Job {job.id} {ending}{others}"

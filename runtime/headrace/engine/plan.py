@@ -3,15 +3,15 @@
 from headrace.engine.contract import Host, Result
 from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
-from headrace.engine.notebook import Sample
 from headrace.engine.notify import Notifier
 from headrace.engine.pump import Pump, pump_now
-from headrace.engine.run import Run, RunFailed
+from headrace.engine.run import FlowRun, RunFailed
+from headrace.engine.run_details import Sample
 from headrace.spec.flow import FlowSpec
 from headrace.spec.runs import Failure, FailureKind, RunRecord, StepCount
 from headrace.steps.core.chunk import Chunk
 from headrace.steps.core.context import Publish
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 
 class Plan:
@@ -34,9 +34,9 @@ class Plan:
     def new_counts(self) -> list[StepCount]:
         return list(map(StepCount, self._names))
 
-    def run_now(self, job: Job, host: Host) -> Result:
+    def run_now(self, job: JobInfo, host: Host) -> Result:
         """The same as `run`, several times quicker, for a plan that is `immediate`."""
-        run = Run(self._graph, job, host, self.new_counts(), self._params, self._error_limit)
+        run = FlowRun(self._graph, job, host, self.new_counts(), self._params, self._error_limit)
         try:
             if job.params:
                 self._override_params(run)
@@ -48,7 +48,7 @@ class Plan:
 
     async def run(
         self,
-        job: Job,
+        job: JobInfo,
         host: Host,
         *,
         counts: list[StepCount] | None = None,
@@ -60,7 +60,7 @@ class Plan:
         `counts`, from `new_counts`, are updated as it goes. With `sample`, the details keep the first of the
         messages that each step emitted.
         """
-        run = Run(self._graph, job, host, counts or self.new_counts(), self._params, self._error_limit)
+        run = FlowRun(self._graph, job, host, counts or self.new_counts(), self._params, self._error_limit)
         run.sample, run.dry_run = sample, dry_run
         try:
             if job.params:
@@ -70,7 +70,7 @@ class Plan:
         return await Pump(run).run(job.input, self._deadlines)
 
     async def notify(
-        self, phase: str, record: RunRecord, result: Result, job: Job, host: Host
+        self, phase: str, record: RunRecord, result: Result, job: JobInfo, host: Host
     ) -> list[Publish]:
         """Sends the notifications of that phase, and returns the jobs that they publish. It never raises."""
         return await self._notifier.notify(phase, record, result, job, host)
@@ -80,7 +80,7 @@ class Plan:
             for node in graph.nodes:
                 await node.step.close()
 
-    def _override_params(self, run: Run) -> None:
+    def _override_params(self, run: FlowRun) -> None:
         try:
             run.scope["params"] = self.spec.resolve_params(run.job.params)
         except ValueError as error:

@@ -17,7 +17,7 @@ from headrace.engine.context import Deliveries, StepRun
 from headrace.engine.contract import Result
 from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Edge, Node
-from headrace.engine.run import Run, RunFailed
+from headrace.engine.run import FlowRun, RunFailed
 from headrace.engine.spool import Spool
 from headrace.spec.durations import format_duration
 from headrace.spec.runs import Failure
@@ -35,7 +35,7 @@ _CLEANUP_SECONDS = 10
 _NOTHING = Chunk([])
 
 
-def pump_now(run: Run, node: Node, chunk: Chunk) -> None:
+def pump_now(run: FlowRun, node: Node, chunk: Chunk) -> None:
     """Takes a chunk through a node and all below it, each of which must be `single_pass`."""
     context, step = StepRun(run, node), node.step
     assert isinstance(step, Transform)
@@ -62,7 +62,7 @@ class _Stage(StepRun):
 class Pump:
     _interrupted: Node | None = None
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: FlowRun) -> None:
         self._run = run
         self._stages = [_Stage(run, node) for node in run.graph.nodes]
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from headrace.engine.contract import Host, Result
 from headrace.engine.graph import Graph, Node
-from headrace.engine.notebook import Notebook, Sample, shorten
 from headrace.engine.redaction import redact
+from headrace.engine.run_details import RunDetails, Sample, shorten
 from headrace.engine.spool import Spool
 from headrace.spec.runs import Failure, FailureKind, StepCount
 from headrace.steps.core.context import Attachment, Publish
 from headrace.steps.core.errors import BadMessage, Lost, StepError, Transient
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 
 class RunFailed(Exception):
@@ -27,7 +27,7 @@ class LazyScope(dict[str, Any]):
     """Works out `job` and `origin` only for an expression that reads them."""
 
     __slots__ = ("job",)
-    job: Job
+    job: JobInfo
 
     def __missing__(self, name: str) -> Any:
         self["job"], self["origin"] = self.job.describe(), {"file": None, "line": None}
@@ -36,7 +36,7 @@ class LazyScope(dict[str, Any]):
         return self[name]
 
 
-class Run:
+class FlowRun:
     # Most runs need none of these, and a default on the class costs a run nothing.
     sample: Sample | None = None
     dry_run = False
@@ -50,10 +50,10 @@ class Run:
     outbox: Spool[Publish] | None = None
     state: dict[str, Any] | None = None
     files: dict[str, list[Attachment]] | None = None
-    _notebook: Notebook | None = None
+    _details: RunDetails | None = None
 
     def __init__(
-        self, graph: Graph, job: Job, host: Host, counts: list[StepCount], params: Any, error_limit: float
+        self, graph: Graph, job: JobInfo, host: Host, counts: list[StepCount], params: Any, error_limit: float
     ) -> None:
         self.graph = graph
         self.job = job
@@ -65,10 +65,10 @@ class Run:
         scope.job = job
 
     @property
-    def notebook(self) -> Notebook:
-        if self._notebook is None:
-            self._notebook = Notebook(self.sample)
-        return self._notebook
+    def details(self) -> RunDetails:
+        if self._details is None:
+            self._details = RunDetails(self.sample)
+        return self._details
 
     @property
     def secrets(self) -> frozenset[str]:
@@ -98,11 +98,11 @@ class Run:
     def succeeded(self) -> Result:
         for count in self.counts:
             count.state = "Done"
-        details = None if self._notebook is None else self._notebook.details
+        details = None if self._details is None else self._details.by_step
         return Result(None, self.counts, details, self.outbox, self.state, self.files)
 
     def failed(self, failure: Failure) -> Result:
         for count in self.counts:
             if count.state == "Running":
                 count.state = "Done"
-        return Result(failure, self.counts, self.notebook.details or None, files=self.files)
+        return Result(failure, self.counts, self.details.by_step or None, files=self.files)

@@ -3,23 +3,23 @@
 import time
 
 from headrace.engine.contract import Host, Result
-from headrace.engine.notebook import Sample
 from headrace.engine.plan import Plan
+from headrace.engine.run_details import Sample
 from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 _SENT_BYTES = 6 << 20  # of a sample that travels, through NATS or to a browser
 _LOCAL_BYTES = 128 << 20
 
 
-async def try_flow(plan: Plan, job: Job, host: Host, *, sample: int, dry_run: bool) -> RunRecord:
+async def try_flow(plan: Plan, job: JobInfo, host: Host, *, sample: int, dry_run: bool) -> RunRecord:
     """Runs the job and shows what each step emitted. Nothing is published, and no state moves."""
     record, _ = await run_trial(plan, job, host, sample=sample, dry_run=dry_run, max_bytes=_SENT_BYTES)
     return record
 
 
 async def run_trial(
-    plan: Plan, job: Job, host: Host, *, sample: int, dry_run: bool, max_bytes: int = _LOCAL_BYTES
+    plan: Plan, job: JobInfo, host: Host, *, sample: int, dry_run: bool, max_bytes: int = _LOCAL_BYTES
 ) -> tuple[RunRecord, Result]:
     """`try_flow`, for a caller that keeps the state itself."""
     started = time.time()

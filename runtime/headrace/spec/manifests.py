@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from headrace.spec.documents import Document, YamlError, read_documents
-from headrace.spec.doubts import doubts, doubts_among
 from headrace.spec.names import GROUP
 from headrace.spec.problems import Path, Problem, describe, problems
 from headrace.spec.resources import Flow, Queue
+from headrace.spec.warnings import warnings_among, warnings_for
 
 Kind = TypeVar("Kind", Queue, Flow)
 
@@ -140,7 +140,7 @@ class Manifests:
             flows = [other for other in self.flows if _together(namespace, other.metadata.namespace)]
             queues = [queue for queue in self.queues if _together(namespace, queue.metadata.namespace)]
             self.warnings += entry.findings(
-                [*doubts(flow.spec), *doubts_among(flow, flows, queues)], ("spec",)
+                [*warnings_for(flow.spec), *warnings_among(flow, flows, queues)], ("spec",)
             )
         self.errors.sort()
         self.warnings.sort()

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from headrace.broker.cluster.rpc import Run
 from headrace.broker.formats import NULL, Attempt, Envelope, Fate, Running, envelope_of, read_envelope
 from headrace.broker.layout import digest
-from headrace.engine import Job, Result
+from headrace.engine import JobInfo, Result
 from headrace.language import json
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
 from headrace.worker.flows import Loaded
@@ -17,7 +17,7 @@ from headrace.worker.retry import MOST_DEATHS, lost
 class Work(Struct):
     run: Run
     flow: Loaded
-    job: Job
+    job: JobInfo
     started_at: float
     batched: list[str] | None = None  # the ids of a batch's jobs
     result: Result | None = None  # set from the start if the engine is not to run
@@ -64,8 +64,8 @@ def unpack(run: Run, flow: Loaded) -> Work:
     return work
 
 
-def _job(run: Run, flow: Loaded, sent: Envelope) -> Job:
-    return Job(
+def _job(run: Run, flow: Loaded, sent: Envelope) -> JobInfo:
+    return JobInfo(
         sent.id,
         run.attempt or sent.attempt,
         flow.spec.queue,

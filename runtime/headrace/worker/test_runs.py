@@ -6,7 +6,7 @@ import time
 
 from headrace.broker.cluster.rpc import Trial
 from headrace.broker.nats.connection import LARGEST_PAYLOAD
-from headrace.engine import Job, try_flow
+from headrace.engine import JobInfo, try_flow
 from headrace.language import json
 from headrace.spec.runs import Outcome, RunRecord, moment
 from headrace.worker.flows import Flows
@@ -25,7 +25,7 @@ class Trials:
     async def run(self, trial: Trial) -> bytes:
         """The run's record, as JSON."""
         input, params = json.loads(trial.input), json.loads(trial.params)
-        job = Job(
+        job = JobInfo(
             f"test-{secrets.token_hex(6)}",
             1,
             self._queue,
@@ -58,6 +58,6 @@ class Trials:
             await self._places.acquire()
 
 
-def _refusal(job: Job, reason: str) -> bytes:
+def _refusal(job: JobInfo, reason: str) -> bytes:
     now = moment(time.time())
     return json.dumps(RunRecord(job.id, job.flow, job.queue, 1, Outcome.FAILED, now, now, now, reason, []))

@@ -21,7 +21,7 @@ class StepSpec(Model):
         """Whether the step remembers something from one run to the next."""
         return False
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """What is allowed but probably not meant, for `headrace validate` to warn of."""
         return []
 

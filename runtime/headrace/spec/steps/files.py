@@ -73,7 +73,7 @@ class FileStep(Connected):
             raise ValueError(UNKNOWN_FORMAT)
         return self
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return [
             f"`{to_camel(name)}` has no effect on {self.known_format} files"
             for name in ("delimiter", "sheet", "header_row")

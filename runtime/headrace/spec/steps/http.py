@@ -48,7 +48,7 @@ class RequestStep(Connected):
             )
         return self
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         found = [
             f"the header {name} is written in the manifest; keep credentials in a `connection`"
             for name, value in self.headers.items()

@@ -63,15 +63,17 @@ class QueryStep(DatabaseStep):
             self.parsed(mysql=True)
         return self
 
-    def doubts(self) -> list[str]:
-        doubts = [
+    def warnings(self) -> list[str]:
+        warnings = [
             f"the query does not use the parameter `{name}`; write :{name}, with no quotes around it"
             for name in self.parameters
             if not re.search(rf"(?<!'):{re.escape(name)}\b", self.query)
         ]
         if re.search(r"\{\{\s*(message|params|job)\b", self.query):
-            doubts.append("the query is not a template; write :name in it and give the value in `parameters`")
-        return doubts
+            warnings.append(
+                "the query is not a template; write :name in it and give the value in `parameters`"
+            )
+        return warnings
 
 
 class ReadSql(QueryStep):
@@ -94,13 +96,13 @@ class ReadSql(QueryStep):
     def stateful(self) -> bool:
         return bool(self.cursor)
 
-    def doubts(self) -> list[str]:
-        doubts = super().doubts()
+    def warnings(self) -> list[str]:
+        warnings = super().warnings()
         if "look_back" in self.model_fields_set and not self.cursor:
-            doubts.append("`lookBack` does nothing without `cursor`")
+            warnings.append("`lookBack` does nothing without `cursor`")
         if self.cursor and re.search(r"\blimit\s+\S+[\s;]*\Z", self.query, re.IGNORECASE):
-            doubts.append("`cursor` chooses among the rows that the query gives, so LIMIT hides new ones")
-        return doubts
+            warnings.append("`cursor` chooses among the rows that the query gives, so LIMIT hides new ones")
+        return warnings
 
 
 class RunSql(QueryStep):

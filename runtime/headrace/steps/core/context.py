@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from headrace.steps.core.chunk import Chunk, Origin
 from headrace.steps.core.connection import Connection
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Context(Protocol):
         """The step's name."""
 
     @property
-    def job(self) -> Job: ...
+    def job(self) -> JobInfo: ...
 
     @property
     def job_id(self) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from headrace.spec.runs import moment
 
 
-class Job(Struct, array_like=True, gc=False):
+class JobInfo(Struct, array_like=True, gc=False):
     """One attempt to make. Times are seconds since the epoch."""
 
     id: str

@@ -23,7 +23,7 @@ class Start(Word):
     """Calls the function for the messages of a chunk, until there is a part to report."""
 
     call: int
-    data: bytes  # JSON: the messages, `params`, the Job, and the file and lines of their origins
+    data: bytes  # JSON: the messages, `params`, the JobInfo, and the file and lines of their origins
     position: int  # the first message to take
     skip: int  # how many of its outputs an earlier try has delivered
     dry_run: bool

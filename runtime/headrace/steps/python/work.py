@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from headrace.steps.core.errors import BadMessage, Transient
-from headrace.steps.core.job import Job
+from headrace.steps.core.job import JobInfo
 from headrace.steps.python.wire import End, Part, Start
 
 SOURCE = "<source>"  # the file name of code from a manifest
@@ -46,7 +46,7 @@ def _write_other(value: Any) -> Any:
 
 
 _read_json = msgspec.json.Decoder(float_hook=_read_float).decode
-_read_job = msgspec.json.Decoder(Job, float_hook=_read_float).decode
+_read_job = msgspec.json.Decoder(JobInfo, float_hook=_read_float).decode
 _read_call = msgspec.json.Decoder(tuple[Any, Any, msgspec.Raw, Any, Any], float_hook=_read_float).decode
 _encode = msgspec.json.Encoder(enc_hook=_write_other, decimal_format="number").encode
 

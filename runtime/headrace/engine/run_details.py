@@ -21,11 +21,11 @@ class Sample(NamedTuple):
     bytes_per_step: int
 
 
-class Notebook:
+class RunDetails:
     """In a test, which has a `sample`, it also keeps messages, and cuts only bad ones short."""
 
     def __init__(self, sample: Sample | None) -> None:
-        self.details: Details = {}
+        self.by_step: Details = {}
         self._sample = sample
         self._spent: Counter[tuple[str, str]] = Counter()  # bytes
         self._full: set[tuple[str, str]] = set()
@@ -41,7 +41,7 @@ class Notebook:
         """How many more entries it takes."""
         if (step, heading) in self._full:
             return 0
-        return self._most[heading] - len(self.details.get(step, {}).get(heading, ()))
+        return self._most[heading] - len(self.by_step.get(step, {}).get(heading, ()))
 
     def add(self, step: str, heading: str, entry: Any, secrets: frozenset[str]) -> Any:
         """The entry as it was kept, or None if there was no room."""
@@ -60,14 +60,14 @@ class Notebook:
         if spent > budget:
             self._full.add((step, heading))
             if sample:
-                self.details.setdefault(step, {})["note"] = f"the sample stops short, at {budget >> 10:,} KiB"
+                self.by_step.setdefault(step, {})["note"] = f"the sample stops short, at {budget >> 10:,} KiB"
             return None
         self._spent[account] = spent
-        self.details.setdefault(step, {}).setdefault(heading, []).append(entry)
+        self.by_step.setdefault(step, {}).setdefault(heading, []).append(entry)
         return entry
 
     def tally(self, step: str, name: str, count: int) -> None:
-        figures = self.details.setdefault(step, {})
+        figures = self.by_step.setdefault(step, {})
         figures[name] = figures.get(name, 0) + count
 
 

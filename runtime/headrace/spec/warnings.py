@@ -17,7 +17,7 @@ _REPORT_FIELDS = (*RunRecord.__struct_encode_fields__, "phase", "count", "counts
 _TEMPLATE_FIELDS = ("key", "id", "text", "url", "body", "message", "subject")
 
 
-def doubts(spec: FlowSpec) -> list[Problem]:
+def warnings_for(spec: FlowSpec) -> list[Problem]:
     """Paths start at the spec."""
     found = [
         Problem(("steps", index), text)
@@ -27,7 +27,7 @@ def doubts(spec: FlowSpec) -> list[Problem]:
     return [*_of_trigger(spec), *found, *_of_notifications(spec)]
 
 
-def doubts_among(flow: Flow, flows: Sequence[Flow], queues: Sequence[Queue]) -> Iterator[Problem]:
+def warnings_among(flow: Flow, flows: Sequence[Flow], queues: Sequence[Queue]) -> Iterator[Problem]:
     """What shows only beside the other resources of the flow's namespace."""
     spec = flow.spec
     queue = next((queue for queue in queues if queue.metadata.name == spec.queue), None)
@@ -71,7 +71,7 @@ def _of_notifications(spec: FlowSpec) -> Iterator[Problem]:
 
 
 def _of_step(step: Step, spec: FlowSpec) -> Iterator[str]:
-    yield from step.settings.doubts()
+    yield from step.settings.warnings()
     read = any(source.step == step.name for sources in spec.wiring.values() for source in sources)
     acts = step.settings.role == "output" or step.python or step.sql or step.wait
     if not read and not acts and step is not spec.steps[-1]:
