@@ -16,7 +16,7 @@ from msgspec import Raw
 from msgspec.json import decode, encode
 
 from headrace.broker.access.auth import Access, AccessSettings
-from headrace.broker.cluster import rpc as calls
+from headrace.broker.cluster import rpc
 from headrace.broker.formats import DeadJob, Envelope, read_entry
 from headrace.broker.nats.stream import Outgoing, extents
 from headrace.broker.store import Store
@@ -121,8 +121,8 @@ class Bare:
 
     async def trial(self) -> Any:
         [seat] = await self.queue.table.glance(f"{self.names.seats}.*")
-        trial = calls.Trial(self.flow, encode(decode(self.body)["input"]), b"null", 100, False)
-        return Raw(await calls.to_seat(self.queue, seat.rpartition(".")[2], trial, bytes))
+        trial = rpc.Trial(self.flow, encode(decode(self.body)["input"]), b"null", 100, False)
+        return Raw(await rpc.to_seat(self.queue, seat.rpartition(".")[2], trial, bytes))
 
     async def get_state(self) -> Any:
         return await self.store.state.get(self.flow, "read")

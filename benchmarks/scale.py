@@ -16,7 +16,7 @@ from headrace.broker.queue.intake import NewJob
 from headrace.broker.store import Store
 from headrace_operator.context import for_each
 from headrace_operator.kube.client import FLOW, QUEUE, Body, Kind, Kube
-from headrace_operator.kube.kstatus import verdict_in
+from headrace_operator.kube.kstatus import condition_in
 
 IDLE_SECONDS = 20
 EDITS = 10
@@ -118,7 +118,7 @@ class Scale:
     async def _all_ready(self) -> bool:
         for kind in (QUEUE, FLOW):
             async for body in self._kube.every(kind):
-                if not ((verdict := verdict_in(body["status"])) and verdict.ready):
+                if not ((condition := condition_in(body["status"])) and condition.ready):
                     return False
         return True
 

@@ -10,9 +10,9 @@ import uvloop
 
 from headrace.broker import logs
 from headrace.broker.access.auth import Access
-from headrace.broker.backup import archive as backup
+from headrace.broker.backup.archive import restore, save
 from headrace.broker.errors import BrokerError
-from headrace_operator.admin import Tenants
+from headrace_operator.admin import TenantAdmin
 from headrace_operator.kube.client import Kube, KubeError
 from headrace_operator.service import Operator
 from headrace_operator.settings import Settings
@@ -38,7 +38,7 @@ def tenants() -> None:
 @tenants.command("list")
 def list_() -> None:
     """Shows each namespace's accounts."""
-    click.echo(_administer(lambda kube, access: Tenants(kube, access).table()))
+    click.echo(_administer(lambda kube, access: TenantAdmin(kube, access).table()))
 
 
 @tenants.command()
@@ -46,7 +46,7 @@ def list_() -> None:
 @click.argument("account", required=False)
 def adopt(namespace: str, account: str | None) -> None:
     """Gives a namespace the jobs of an earlier one of its name. Its present jobs are left behind in turn."""
-    click.echo(_administer(lambda kube, access: Tenants(kube, access).adopt(namespace, account)))
+    click.echo(_administer(lambda kube, access: TenantAdmin(kube, access).adopt(namespace, account)))
 
 
 @tenants.command()
@@ -55,22 +55,22 @@ def adopt(namespace: str, account: str | None) -> None:
 @click.confirmation_option(prompt="Delete these jobs, their journal and their flows' state for good?")
 def drop(namespace: str, account: str | None) -> None:
     """Deletes all that a deleted namespace stored."""
-    click.echo(_administer(lambda kube, access: Tenants(kube, access).drop(namespace, account)))
-
-
-@main.command("backup")
-def save() -> None:
-    """Writes all that NATS holds to standard output, as a tar archive."""
-    contents = _administer(lambda _, access: backup.save(access, sys.stdout.buffer))
-    click.echo(f"saved {contents}", err=True)
+    click.echo(_administer(lambda kube, access: TenantAdmin(kube, access).drop(namespace, account)))
 
 
 @main.command()
-def restore() -> None:
+def backup() -> None:
+    """Writes all that NATS holds to standard output, as a tar archive."""
+    contents = _administer(lambda _, access: save(access, sys.stdout.buffer))
+    click.echo(f"saved {contents}", err=True)
+
+
+@main.command("restore")
+def restore_backup() -> None:
     """Reads a backup from standard input into an empty NATS."""
     archive = sys.stdin.buffer
     try:
-        contents = _administer(lambda _, access: backup.restore(access, archive, Settings().nats_replicas))
+        contents = _administer(lambda _, access: restore(access, archive, Settings().nats_replicas))
     finally:
         while not archive.isatty() and archive.read(1 << 20):
             pass  # `kubectl exec` does not return while input is left unread.

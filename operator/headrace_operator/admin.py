@@ -7,7 +7,7 @@ from headrace.broker.access.tenant import Tenant
 from headrace_operator.kube.client import Kube
 
 
-class Tenants:
+class TenantAdmin:
     def __init__(self, kube: Kube, access: Access) -> None:
         self._kube = kube
         self._access = access

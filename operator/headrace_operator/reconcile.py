@@ -14,14 +14,13 @@ from headrace.broker.errors import Unavailable
 from headrace.broker.layout import digest
 from headrace_operator.context import Context, for_each
 from headrace_operator.kube.resources import Contents
-from headrace_operator.status import conditions as judge
-from headrace_operator.status import metrics
-from headrace_operator.status.observed import Findings
+from headrace_operator.status import conditions, metrics
+from headrace_operator.status.observed import Observed
 from headrace_operator.status.reporter import Report, Reporter
 from headrace_operator.tenant import finalizer, notices
-from headrace_operator.tenant.nats_sync import Tenancy
+from headrace_operator.tenant.nats_sync import NatsSync
 from headrace_operator.tenant.secrets import Secrets, values_for
-from headrace_operator.workloads.pods import Fleet
+from headrace_operator.workloads.pods import Workloads
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +33,9 @@ class Reconciler:
         self._context = context
         self._namespace = namespace
         self._secrets = Secrets(context.kube, namespace)
-        self._fleet = Fleet(context)
+        self._workloads = Workloads(context)
         self._reporter = Reporter(context)
-        self._tenancy: Tenancy | None = None
+        self._sync: NatsSync | None = None
         self._uid: str | None = None
         self._members: set[str] = set()  # the UIDs of the resources known to belong to that namespace
         self._failing_since: dict[str, float] = {}  # by a resource's UID
@@ -46,68 +45,71 @@ class Reconciler:
         seen = self._context.cache.contents(self._namespace)
         metrics.NAMESPACES.contents[self._namespace] = seen
         await for_each(
-            filter(finalizer.is_misplaced, seen.queues.values()), partial(finalizer.toggle, self._context)
+            filter(finalizer.needs_toggle, seen.queues.values()), partial(finalizer.toggle, self._context)
         )
         try:
             if (uid := await self._uid_if_used(seen)) is None:
-                await self._wind_up()
+                await self._clear_namespace()
                 return None
-            reports, next_tick = await self._reconcile(await self._enter(uid), seen)
+            reports, next_tick = await self._reconcile(await self._open_sync(uid), seen)
         except Unavailable as error:
             metrics.RECONCILE_ERRORS.inc()
-            await self._leave()
-            reports, next_tick = self._sit_out(seen, {each.queue: error for each in seen.resources}), None
+            await self._close_sync()
+            reports, next_tick = (
+                self._outage_reports(seen, {each.queue: error for each in seen.resources}),
+                None,
+            )
         held_for = await self._reporter.send(reports)
         until_tick = (next_tick - datetime.now(UTC)).total_seconds() if next_tick else SURVEY_SECONDS
         return max(0.01, min(SURVEY_SECONDS, held_for, until_tick))
 
-    async def _reconcile(self, tenancy: Tenancy, seen: Contents) -> tuple[list[Report], datetime | None]:
-        if tenancy.tenant.former and self._context.access.logins.external:
-            return [Report(each, judge.FORMER_JOBS, {}) for each in seen.resources], None
+    async def _reconcile(self, sync: NatsSync, seen: Contents) -> tuple[list[Report], datetime | None]:
+        if sync.tenant.former and self._context.access.logins.external:
+            return [Report(each, conditions.FORMER_JOBS, {}) for each in seen.resources], None
         for queue in filter(finalizer.awaits_deletion, seen.queues.values()):
-            if await tenancy.delete_jobs(queue.name):  # First: if we die after it, it is repeated.
+            if await sync.delete_jobs(queue.name):  # First: if we die after it, it is repeated.
                 await finalizer.toggle(self._context, queue)
 
-        found = metrics.NAMESPACES.findings[self._namespace] = await self._apply(
-            tenancy, seen.without_deleting()
+        observed = metrics.NAMESPACES.observed[self._namespace] = await self._apply(
+            sync, seen.without_deleting()
         )
         url = self._context.settings.gateway_url
-        reports = [Report(queue, *found.of_queue(queue)) for queue in found.seen.queues.values()]
-        reports += [Report(flow, *found.of_flow(flow, url)) for flow in found.seen.flows.values()]
-        reports += self._sit_out(seen, found.survey.unreachable)
+        reports = [Report(queue, *observed.of_queue(queue)) for queue in observed.seen.queues.values()]
+        reports += [Report(flow, *observed.of_flow(flow, url)) for flow in observed.seen.flows.values()]
+        reports += self._outage_reports(seen, observed.survey.unreachable)
         return reports, min(
-            (each.next_at for each in found.timetables.values() if each.next_at), default=None
+            (each.next_at for each in observed.schedule_statuses.values() if each.next_at), default=None
         )
 
-    async def _apply(self, tenancy: Tenancy, seen: Contents) -> Findings:
+    async def _apply(self, sync: NatsSync, seen: Contents) -> Observed:
         """In this order, so that a job finds its flow, and a worker its streams and login."""
         flow_problems, signing_keys = await self._secrets.check(seen.flows)
         flow_problems |= {
-            name: mistake for name, flow in seen.flows.items() if (mistake := judge.invalid(flow))
+            name: mistake for name, flow in seen.flows.items() if (mistake := conditions.invalid(flow))
         }
-        await tenancy.put_flows(seen.flows, flow_problems, signing_keys)
-        queue_problems = await tenancy.put_queues(seen.queues)
+        await sync.put_flows(seen.flows, flow_problems, signing_keys)
+        queue_problems = await sync.put_queues(seen.queues)
 
         if seen.queues:
             keys, settings = self._context.access.keys, self._context.settings
-            values = values_for(keys, tenancy.tenant, tenancy.login, seen.flows, settings)
-            if refusal := await self._secrets.give(tenancy.tenant.uid, values):
+            values = values_for(keys, sync.tenant, sync.login, seen.flows, settings)
+            if refusal := await self._secrets.ensure(sync.tenant.uid, values):
                 queue_problems |= dict.fromkeys(seen.queues, refusal)
         else:
-            await self._secrets.take_back()
+            await self._secrets.delete_all()
 
-        timetables = await tenancy.fire_triggers(seen.flows, flow_problems)
-        survey = await tenancy.survey()
-        unsound = queue_problems.keys() | survey.unreachable.keys()
-        sound = {name: facts for name, facts in survey.queues.items() if name not in unsound}
-        login = digest(f"{tenancy.login.jwt} {tenancy.login.ca}")
-        queue_problems = await self._fleet.keep(seen, sound, login) | queue_problems
-        await notices.relay(tenancy.store, seen.flows, self._context.events)
+        schedule_statuses = await sync.fire_triggers(seen.flows, flow_problems)
+        survey = await sync.survey()
+        failing = queue_problems.keys() | survey.unreachable.keys()
+        healthy = {name: facts for name, facts in survey.queues.items() if name not in failing}
+        login = digest(f"{sync.login.jwt} {sync.login.ca}")
+        queue_problems = await self._workloads.reconcile(seen, healthy, login) | queue_problems
+        await notices.relay(sync.store, seen.flows, self._context.events)
 
-        consumers = {name: tenancy.store.catalog.consumer_of(name) for name in seen.flows_by_queue()}
+        consumers = {name: sync.store.catalog.consumer_of(name) for name in seen.flows_by_queue()}
         reached = seen.without_queues(survey.unreachable)
-        return Findings(
-            reached, survey, consumers, timetables, queue_problems, flow_problems, tenancy.tenant.full
+        return Observed(
+            reached, survey, consumers, schedule_statuses, queue_problems, flow_problems, sync.tenant.full
         )
 
     async def _uid_if_used(self, seen: Contents) -> str | None:
@@ -118,29 +120,29 @@ class Reconciler:
         self._members = members
         return self._uid if members else None
 
-    async def _enter(self, uid: str) -> Tenancy:
-        if self._tenancy and not (self._tenancy.tenant.uid == uid and await self._tenancy.refresh()):
-            await self._leave()
-        self._tenancy = self._tenancy or await Tenancy.open(self._context, self._namespace, uid)
-        return self._tenancy
+    async def _open_sync(self, uid: str) -> NatsSync:
+        if self._sync and not (self._sync.tenant.uid == uid and await self._sync.refresh()):
+            await self._close_sync()
+        self._sync = self._sync or await NatsSync.open(self._context, self._namespace, uid)
+        return self._sync
 
-    async def _leave(self) -> None:
-        metrics.NAMESPACES.findings.pop(self._namespace, None)
-        tenancy, self._tenancy = self._tenancy, None
-        if tenancy:
-            await tenancy.close()
+    async def _close_sync(self) -> None:
+        metrics.NAMESPACES.observed.pop(self._namespace, None)
+        sync, self._sync = self._sync, None
+        if sync:
+            await sync.close()
 
-    async def _wind_up(self) -> None:
+    async def _clear_namespace(self) -> None:
         """Empties the catalog, so that senders are refused. The jobs stay."""
         del metrics.NAMESPACES.contents[self._namespace]
-        await self._secrets.take_back()
+        await self._secrets.delete_all()
         if tenant := await self._context.access.directory.get(self._namespace):
-            tenancy = await self._enter(tenant.uid)
-            await tenancy.put_flows({}, {}, {})
-            await tenancy.put_queues({})
-        await self._leave()
+            sync = await self._open_sync(tenant.uid)
+            await sync.put_flows({}, {}, {})
+            await sync.put_queues({})
+        await self._close_sync()
 
-    def _sit_out(self, seen: Contents, errors: Mapping[str, Unavailable]) -> list[Report]:
+    def _outage_reports(self, seen: Contents, errors: Mapping[str, Unavailable]) -> list[Report]:
         """For the queues that have an error, and their flows. The counts stay as they were last seen."""
         cut_off, now = [each for each in seen.resources if each.queue in errors], time.monotonic()
         if cut_off and not self._failing_since:
@@ -148,7 +150,7 @@ class Reconciler:
             log.warning("NATS is unavailable: %s", error, extra={"namespace": self._namespace})
         self._failing_since = {each.uid: self._failing_since.get(each.uid, now) for each in cut_off}
         return [
-            Report(each, judge.outage(each, errors[each.queue]), each.status)
+            Report(each, conditions.outage(each, errors[each.queue]), each.status)
             for each in cut_off
             if now > self._failing_since[each.uid] + OUTAGE_SECONDS or each.deleting or each.mistake
         ]

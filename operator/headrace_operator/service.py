@@ -14,7 +14,7 @@ from headrace_operator.kube.cache import Cache
 from headrace_operator.kube.client import MANAGER, Kube, KubeError
 from headrace_operator.kube.events import Events
 from headrace_operator.kube.lease import Lease
-from headrace_operator.kube.watch import watch_beside
+from headrace_operator.kube.watch import watch_during
 from headrace_operator.kube.workqueue import WorkQueue
 from headrace_operator.reconcile import Reconciler
 from headrace_operator.settings import Settings
@@ -45,11 +45,11 @@ class Operator:
         metrics.QUOTA.set(self._settings.namespace_quota)
         server = await _serve_http(self._settings)
         try:
-            await watch_beside(self._kube, self._cache, lambda: self._take_turns(seed))
+            await watch_during(self._kube, self._cache, lambda: self._run_elections(seed))
         finally:
             await server.cleanup()
 
-    async def _take_turns(self, seed: str) -> None:
+    async def _run_elections(self, seed: str) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._resync_forever(seed))
@@ -65,7 +65,7 @@ class Operator:
             await self._lease.release()
 
     async def _lead(self, seed: str) -> None:
-        """All that is remembered of NATS ends with the term, since another operator may then change it."""
+        """What is cached of NATS is dropped when the term ends, since the next leader may change it."""
         access, events = Access(self._settings, seed, MANAGER), Events(self._kube)
         context = Context(
             self._settings, self._kube, self._cache, self._work, access, events, datetime.now(UTC)
@@ -75,7 +75,9 @@ class Operator:
         async def one_pass(namespace: str) -> float | None:
             if namespace not in reconcilers:
                 reconcilers[namespace] = Reconciler(context, namespace)
-            if (delay := await reconcilers[namespace].run()) is None:
+            with metrics.RECONCILE_SECONDS.time(), metrics.RECONCILE_ERRORS.count_exceptions():
+                delay = await reconcilers[namespace].run()
+            if delay is None:
                 del reconcilers[namespace]
             return delay
 
@@ -86,7 +88,7 @@ class Operator:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._work.serve(one_pass, _PASSES_AT_ONCE))
                 tasks.create_task(events.post_forever())
-                tasks.create_task(_visit_tenants(context))
+                tasks.create_task(_enqueue_tenants(context))
                 tasks.create_task(_measure_disk_forever(context))
         finally:
             metrics.LEADER.set(0)
@@ -103,8 +105,8 @@ class Operator:
                 log.warning("the resync failed: %s", error)
 
 
-async def _visit_tenants(context: Context) -> None:
-    """Also those whose last resource was deleted while no operator ran."""
+async def _enqueue_tenants(context: Context) -> None:
+    """Asks for a pass over every tenant, since its last resource may have gone while no operator ran."""
     while True:
         try:
             await context.access.directory.prepare(context.settings.nats_replicas)
@@ -128,7 +130,7 @@ async def _measure_disk_forever(context: Context) -> None:
 
 
 async def _serve_http(settings: Settings) -> web.AppRunner:
-    """Ready needs neither NATS, which waits for our Secrets, nor the Lease, which only one can hold."""
+    """Readiness needs neither NATS, which waits for our Secrets, nor the Lease, which a standby lacks."""
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok")

@@ -9,7 +9,7 @@ from hack.nats import Nats
 from headrace.broker.access import accounts
 from headrace.broker.access.auth import Access, AccessSettings
 from headrace.broker.access.keys import Keys, new_seed
-from headrace.broker.backup import archive as backup
+from headrace.broker.backup.archive import restore, save
 from headrace.broker.errors import BrokerError
 from headrace.broker.formats import QueueEntry
 from headrace.broker.nats.connection import connect, once_known
@@ -48,7 +48,7 @@ async def at_most_one_timer(store):
 
 async def saved(access):
     archive = io.BytesIO()
-    await backup.save(access, archive)
+    await save(access, archive)
     return archive.getvalue()
 
 
@@ -64,7 +64,7 @@ async def test_jobs_ids_and_state_come_back(tmp_path, servers):
         before, archive = await listed(store), await saved(access)
 
     async with empty_nats(tmp_path / "new", servers) as access:
-        await backup.restore(access, io.BytesIO(archive), servers)
+        await restore(access, io.BytesIO(archive), servers)
 
         [tenant] = await eventually(access.directory.all)
         store = await access.prepare(tenant, servers)
@@ -100,7 +100,7 @@ async def test_a_delayed_job_falls_due_once_after_a_restore(tmp_path):
         archive = await saved(access)
 
     async with empty_nats(tmp_path / "new") as access:
-        await backup.restore(access, io.BytesIO(archive), 1)
+        await restore(access, io.BytesIO(archive), 1)
 
         store = await access.store(await access.directory.get("shop"))
         await store.submit("orders", [NewJob(b"3", delay=5)])
@@ -113,7 +113,7 @@ async def test_a_restore_overwrites_nothing(tmp_path):
         await fill(access, "uid", [NewJob(b"1")])
 
         with pytest.raises(BrokerError, match="already holds namespace 'shop'"):
-            await backup.restore(access, io.BytesIO(await saved(access)), 1)
+            await restore(access, io.BytesIO(await saved(access)), 1)
 
 
 @pytest.mark.parametrize("share", [0, 0.5])
@@ -124,4 +124,4 @@ async def test_a_backup_that_was_cut_short_is_refused(tmp_path, share):
 
     async with empty_nats(tmp_path / "new") as access:
         with pytest.raises(BrokerError, match="not a whole backup"):
-            await backup.restore(access, io.BytesIO(archive[: int(len(archive) * share)]), 1)
+            await restore(access, io.BytesIO(archive[: int(len(archive) * share)]), 1)

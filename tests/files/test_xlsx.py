@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from headrace.formats.rows import FormatError
-from headrace.formats.xlsx import limits as xlsx_limits
+from headrace.formats.xlsx import limits
 from headrace.formats.xlsx import write as writing
 from headrace.formats.xlsx.read import read_xlsx
 from headrace.formats.xlsx.write import XlsxWriter
@@ -84,7 +84,7 @@ def test_a_cover_page_is_not_taken_for_the_table():
 
 
 def test_a_workbook_may_not_fill_the_memory(monkeypatch):
-    monkeypatch.setattr(xlsx_limits, "MAX_UNPACKED", 1000)
+    monkeypatch.setattr(limits, "MAX_UNPACKED", 1000)
     with pytest.raises(FormatError, match="unpacks to more than"):
         read_bytes(read_xlsx, workbook(data=[["a"], [1]]))
 

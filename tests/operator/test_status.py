@@ -1,4 +1,4 @@
-"""Phases, verdicts and conditions, from tables of facts."""
+"""Phases and conditions, from tables of facts."""
 
 from datetime import UTC, datetime
 
@@ -8,11 +8,11 @@ from headrace.broker.formats import Attempt, Fate, Running
 from headrace.broker.queue.stats import FlowFacts, QueueFacts
 from headrace.spec import FlowStatus, QueueStatus
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
-from headrace_operator.kube.kstatus import conditions, ready, reconciling, stalled, verdict_in
+from headrace_operator.kube.kstatus import condition_in, ready, reconciling, stalled, to_conditions
 from headrace_operator.status.fields import flow_phase, flow_status, queue_phase, queue_status
-from headrace_operator.status.reporter import Report, is_news
+from headrace_operator.status.reporter import Report, needs_event
 from headrace_operator.tenant.capacity import why_full
-from headrace_operator.tenant.triggers import Timetable
+from headrace_operator.tenant.triggers import ScheduleStatus
 from headrace_operator.workloads.pods import rollout_problem
 from tests.support.resources import seen_deployment, seen_flow, seen_queue
 
@@ -65,41 +65,42 @@ def test_a_status_has_only_fields_of_its_model_and_no_message_data():
     queue, flow = seen_queue(), seen_flow(trigger={"webhook": {}})
     facts = FlowFacts(last=ended(Outcome.FAILED), steps=[StepCount("say", 1, 0, 1, "Failed")])
     of_flow = flow_status(
-        flow, facts, QueueFacts(), False, Timetable(MONDAY, 2, MONDAY), "https://jobs.example/"
+        flow, facts, QueueFacts(), False, ScheduleStatus(MONDAY, 2, MONDAY), "https://jobs.example/"
     )
     of_queue = queue_status(queue, QueueFacts(oldest_waiting_at=5), seen_deployment(1), "import")
     for model, resource, status in [(FlowStatus, flow, of_flow), (QueueStatus, queue, of_queue)]:
-        whole = Report(resource, ready("Ready", ""), status).whole(MONDAY)
+        whole = Report(resource, ready("Ready", ""), status).full_status(MONDAY)
         assert model.model_validate(whole).model_dump(mode="json", exclude_none=True) == whole
     assert of_flow["lastRun"]["error"] == "step 'say' failed"
     assert of_flow["webhookUrl"] == "https://jobs.example/v1/namespaces/shop/flows/import/webhook"
 
 
 @pytest.mark.parametrize(
-    ("verdict", "expected"),
+    ("condition", "expected"),
     [
         (ready("Paused", "…"), {"Ready": "True"}),
         (reconciling("PodsStarting", "…"), {"Ready": "False", "Reconciling": "True"}),
         (stalled("InvalidSpec", "…"), {"Ready": "False", "Stalled": "True"}),
     ],
 )
-def test_conditions_follow_kstatus(verdict, expected):
-    held = conditions(verdict, 1, {}, MONDAY)
+def test_conditions_follow_kstatus(condition, expected):
+    held = to_conditions(condition, 1, {}, MONDAY)
     assert {each["type"]: each["status"] for each in held} == expected
-    assert verdict_in({"conditions": held}) == verdict
+    assert condition_in({"conditions": held}) == condition
 
 
 def test_a_transition_time_moves_with_the_status_only():
-    before = {"conditions": conditions(reconciling("A", ""), 1, {}, MONDAY)}
+    before = {"conditions": to_conditions(reconciling("A", ""), 1, {}, MONDAY)}
     times = {
-        each["type"]: each["lastTransitionTime"] for each in conditions(stalled("B", ""), 2, before, TUESDAY)
+        each["type"]: each["lastTransitionTime"]
+        for each in to_conditions(stalled("B", ""), 2, before, TUESDAY)
     }
     assert times == {"Ready": "2027-01-04T00:00:00Z", "Stalled": "2027-01-05T00:00:00Z"}
 
 
 def test_progress_is_no_news_but_another_mistake_is():
-    assert not is_news(reconciling("PodsStarting", "2 of 3"), reconciling("PodsStarting", "1 of 3"))
-    assert is_news(stalled("InvalidSpec", "step b"), stalled("InvalidSpec", "step a"))
+    assert not needs_event(reconciling("PodsStarting", "2 of 3"), reconciling("PodsStarting", "1 of 3"))
+    assert needs_event(stalled("InvalidSpec", "step b"), stalled("InvalidSpec", "step a"))
 
 
 UP = {"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2}
@@ -120,7 +121,7 @@ TOO_LATE = {"type": "Progressing", "reason": "ProgressDeadlineExceeded"}
         (seen_deployment(2, conditions=[TOO_LATE]), ("Stalled", "kubectl describe pods")),
     ],
 )
-def test_a_rollout_is_judged(deployment, expected):
+def test_a_rollout_gives_its_condition(deployment, expected):
     problem = rollout_problem(deployment)
     assert (problem is None) == (expected is None)
     if problem:

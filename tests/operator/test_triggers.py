@@ -46,9 +46,13 @@ async def run_for(triggers: Triggers, flow: SeenFlow, seconds: range):
 
 async def test_on_a_busy_queue_one_run_waits_and_the_skipped_ticks_show(store):
     flow = await deploy(store, every={"interval": "5s"})
-    timetable = await run_for(Triggers(store, START), flow, range(61))
+    schedule_status = await run_for(Triggers(store, START), flow, range(61))
     assert await waiting(store) == ["00:05"]
-    assert (timetable.skipped, timetable.last_skipped_at, timetable.next_at) == (11, at(59.5), at(64.5))
+    assert (schedule_status.skipped, schedule_status.last_skipped_at, schedule_status.next_at) == (
+        11,
+        at(59.5),
+        at(64.5),
+    )
     assert (await Triggers(store, at(61)).fire_due(flow, at(61))).skipped == 11
 
 

@@ -5,13 +5,13 @@ import time
 
 import pytest
 
-from headrace.broker.backup import archive as backup
 from headrace.broker.backup import snapshot
+from headrace.broker.backup.archive import restore
 from headrace.broker.cluster.lease import Seat
 from headrace.broker.errors import Conflict
 from headrace.broker.formats import Attempt, Entry, Fate, Note, SeatReport, read_entry
 from headrace.broker.nats.stream import Stored
-from headrace.broker.queue import backlog as line
+from headrace.broker.queue import backlog
 from headrace.broker.queue.intake import NewJob
 from headrace.broker.queue.journal import record
 from headrace.broker.spans import Spans
@@ -40,7 +40,7 @@ async def test_a_live_backup_calls_no_job_finished_that_its_line_never_held(tmp_
         archive = await saved(access)
 
     async with empty_nats(tmp_path / "new") as access:
-        await backup.restore(access, io.BytesIO(archive), 1)
+        await restore(access, io.BytesIO(archive), 1)
 
         [tenant] = await eventually(access.directory.all)
         queue = (await access.prepare(tenant, 1)).storage.queue("orders")
@@ -66,12 +66,12 @@ def test_a_due_retry_is_fetched_though_the_jobs_behind_it_fill_the_memory():
 
 @pytest.mark.parametrize("floor", [1, 4], ids=["one by one", "in bulk"])
 async def test_an_old_pod_removes_no_job_of_a_queue_that_was_made_again(rig, monkeypatch, floor):
-    monkeypatch.setattr(line, "LINGER", 0)
+    monkeypatch.setattr(backlog, "LINGER", 0)
     await rig.queue()
     storage = rig.store.storage.queue("q")
     seat = Seat(storage, lambda: SeatReport("old", time.time(), False, {}, {}, [], {}))
     await seat.renew()
-    old = line.Line(storage, ["-"], Spans.of([2, 3]), await storage.epoch(), seat)
+    old = backlog.Line(storage, ["-"], Spans.of([2, 3]), await storage.epoch(), seat)
     await old.sweep(1)
 
     await rig.store.remove_queue("q", delete_data=True)

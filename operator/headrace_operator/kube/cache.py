@@ -1,4 +1,4 @@
-"""The cluster as last heard of, so that a pass reads nothing from the API server that a watch can tell."""
+"""The Queues, Flows and Deployments that the watches have reported, so that a pass need not fetch them."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class Cache:
         }
 
     def contents(self, namespace: str) -> Contents:
-        """A copy, which later events add nothing to and take nothing from."""
+        """A shallow copy: later events neither add nor remove objects."""
         return Contents(*(dict(self._objects[kind].get(namespace, {})) for kind in (QUEUE, FLOW, DEPLOYMENT)))
 
     def put(self, kind: Kind, body: Body) -> None:
@@ -45,7 +45,7 @@ class Cache:
         self._on_change(metadata["namespace"])
 
     def put_unless_deleted(self, kind: Kind, body: Body | None) -> None:
-        """For an answer that the news of a deletion may have overtaken."""
+        """For an API response, which may arrive after the watch has reported the object's deletion."""
         if body and body["metadata"]["uid"] not in self._deleted:
             self.put(kind, body)
 

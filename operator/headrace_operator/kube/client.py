@@ -152,7 +152,7 @@ class Kube:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise KubeError(0, f"the API server did not answer {method} {path}: {error!r}") from error
         if response.status >= 300:
-            raise KubeError(response.status, _complaint(data))
+            raise KubeError(response.status, _error_message(data))
         return msgspec.json.decode(data, type=Body)
 
 
@@ -160,7 +160,7 @@ def _path_of(kind: Kind, body: Body) -> str:
     return kind.path(body["metadata"]["namespace"], body["metadata"]["name"])
 
 
-def _complaint(data: bytes) -> str:
+def _error_message(data: bytes) -> str:
     try:
         return str(msgspec.json.decode(data, type=Body).get("message"))
     except msgspec.DecodeError:  # from a proxy on the way

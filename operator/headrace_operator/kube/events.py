@@ -12,14 +12,14 @@ from headrace_operator.kube.resources import Resource
 
 log = logging.getLogger(__name__)
 
-_BACKLOG = 10_000  # Events are a courtesy: past this many, further ones are dropped
+_MAX_PENDING = 10_000  # past this many, further Events are dropped
 _PAUSE_SECONDS = 0.02  # leaves the API server to the writes that matter
 
 
 class Events:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._waiting: asyncio.Queue[Body] = asyncio.Queue(_BACKLOG)
+        self._waiting: asyncio.Queue[Body] = asyncio.Queue(_MAX_PENDING)
 
     def add(self, resource: Resource[Any], reason: str, message: str, warning: bool = False) -> None:
         now = timestamp(datetime.now(UTC))

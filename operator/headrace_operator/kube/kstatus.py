@@ -1,4 +1,4 @@
-"""What a pass concludes about a resource, and how kstatus wants that said. Nothing here does I/O."""
+"""A resource's condition, in the form that kstatus reads. Nothing here does I/O."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -15,7 +15,7 @@ class Health(StrEnum):
     STALLED = "Stalled"  # until a person acts; the message says how
 
 
-class Verdict(NamedTuple):
+class Condition(NamedTuple):
     health: Health
     reason: str
     message: str
@@ -25,33 +25,33 @@ class Verdict(NamedTuple):
         return self.health is Health.READY
 
 
-Problems = dict[str, Verdict]  # by a resource's name
+Problems = dict[str, Condition]  # by a resource's name
 
 
-def ready(reason: str, message: str) -> Verdict:
-    return Verdict(Health.READY, reason, message)
+def ready(reason: str, message: str) -> Condition:
+    return Condition(Health.READY, reason, message)
 
 
-def reconciling(reason: str, message: str) -> Verdict:
-    return Verdict(Health.RECONCILING, reason, message[:LONGEST_MESSAGE])
+def reconciling(reason: str, message: str) -> Condition:
+    return Condition(Health.RECONCILING, reason, message[:LONGEST_MESSAGE])
 
 
-def stalled(reason: str, message: str) -> Verdict:
-    return Verdict(Health.STALLED, reason, message[:LONGEST_MESSAGE])
+def stalled(reason: str, message: str) -> Condition:
+    return Condition(Health.STALLED, reason, message[:LONGEST_MESSAGE])
 
 
-def conditions(verdict: Verdict, generation: int, before: Body, now: datetime) -> list[Body]:
+def to_conditions(condition: Condition, generation: int, before: Body, now: datetime) -> list[Body]:
     """Ready always; Reconciling and Stalled only while they hold."""
     since = {
         (each["type"], each["status"]): each["lastTransitionTime"] for each in before.get("conditions", [])
     }
-    states = {Health.READY.value: str(verdict.ready)} | {verdict.health.value: "True"}
+    states = {Health.READY.value: str(condition.ready)} | {condition.health.value: "True"}
     return [
         {
             "type": kind,
             "status": status,
-            "reason": verdict.reason,
-            "message": verdict.message,
+            "reason": condition.reason,
+            "message": condition.message,
             "observedGeneration": generation,
             "lastTransitionTime": since.get((kind, status)) or timestamp(now),
         }
@@ -59,11 +59,11 @@ def conditions(verdict: Verdict, generation: int, before: Body, now: datetime) -
     ]
 
 
-def verdict_in(status: Body) -> Verdict | None:
-    """The inverse of `conditions`."""
+def condition_in(status: Body) -> Condition | None:
+    """The inverse of `to_conditions`."""
     for each in status.get("conditions", []):
         if each["status"] == "True" and each["type"] in tuple(Health):
-            return Verdict(Health(each["type"]), each["reason"], each["message"])
+            return Condition(Health(each["type"]), each["reason"], each["message"])
     return None
 
 

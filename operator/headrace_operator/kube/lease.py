@@ -32,7 +32,7 @@ class Lease:
             await asyncio.sleep(LOOK_EVERY)
 
     async def keep(self) -> None:
-        """Renews the Lease, and returns when it may be another's."""
+        """Renews the Lease, and returns when another operator may have taken it."""
         with suppress(TimeoutError):
             while True:
                 async with asyncio.timeout(self._renewed_at + GIVE_UP - time.monotonic()):
@@ -52,9 +52,9 @@ class Lease:
         try:
             lease = await self._kube.get(LEASE, self._namespace, MANAGER)
             if lease is None:
-                await self._kube.create(LEASE, LEASE.body(self._namespace, MANAGER, spec=self._terms()))
-            elif self._is_open(lease, now):
-                await self._kube.replace(LEASE, lease | {"spec": self._terms()})
+                await self._kube.create(LEASE, LEASE.body(self._namespace, MANAGER, spec=self._spec()))
+            elif self._is_available(lease, now):
+                await self._kube.replace(LEASE, lease | {"spec": self._spec()})
             else:
                 return False
         except KubeError as error:
@@ -63,13 +63,13 @@ class Lease:
         self._renewed_at = now
         return True
 
-    def _is_open(self, lease: Body, now: float) -> bool:
+    def _is_available(self, lease: Body, now: float) -> bool:
         if lease["metadata"]["resourceVersion"] != self._version:
             self._version, self._changed_at = lease["metadata"]["resourceVersion"], now
         return (
             lease["spec"].get("holderIdentity") in (None, self._holder) or now - self._changed_at > DURATION
         )
 
-    def _terms(self) -> Body:
+    def _spec(self) -> Body:
         renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         return {"holderIdentity": self._holder, "leaseDurationSeconds": DURATION, "renewTime": renewed}

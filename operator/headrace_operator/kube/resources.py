@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from headrace.spec import FlowSpec, QueueSpec, explain
 from headrace.spec.triggers import Webhook
 from headrace_operator.kube.client import FLOW, MANAGER, QUEUE, Body, Kind
-from headrace_operator.kube.kstatus import verdict_in
+from headrace_operator.kube.kstatus import condition_in
 
 Spec = TypeVar("Spec", QueueSpec, FlowSpec)
 
@@ -68,8 +68,8 @@ class Resource(Seen, Generic[Spec]):
     @property
     def ready(self) -> bool:
         """Whether the status says so of this generation."""
-        verdict = verdict_in(self.status)
-        return self.observed and verdict is not None and verdict.ready
+        condition = condition_in(self.status)
+        return self.observed and condition is not None and condition.ready
 
     @property
     def reference(self) -> Body:

@@ -1,4 +1,4 @@
-"""kopf's part: it watches, hears signals, and tells the cache. It writes nothing."""
+"""Runs kopf, only to feed the cache from watches and to handle signals."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from headrace_operator.kube.cache import SELECTORS, Cache
 from headrace_operator.kube.client import Body, Kind, Kube
 
 
-async def watch_beside(kube: Kube, cache: Cache, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+async def watch_during(kube: Kube, cache: Cache, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Feeds the cache while `work` runs, until that fails or a signal comes."""
     logging.getLogger("kopf").setLevel(logging.WARNING)
     registry = kopf.OperatorRegistry()
@@ -29,7 +29,7 @@ async def watch_beside(kube: Kube, cache: Cache, work: Callable[[], Coroutine[An
         await asyncio.wait([working])
 
     async def on_event(event: Any, param: Any = None, **_: Any) -> None:
-        _tell(cache, param, event["type"], event["object"])
+        _update_cache(cache, param, event["type"], event["object"])
 
     for kind in SELECTORS:
         kopf.on.event(kind.api_version, kind.plural, id=kind.plural, param=kind, registry=registry)(on_event)
@@ -40,7 +40,7 @@ async def watch_beside(kube: Kube, cache: Cache, work: Callable[[], Coroutine[An
         working.result()
 
 
-def _tell(cache: Cache, kind: Kind, change: str | None, body: Body) -> None:
+def _update_cache(cache: Cache, kind: Kind, change: str | None, body: Body) -> None:
     metadata = body["metadata"]
     if change == "DELETED":
         cache.remove(kind, metadata["namespace"], metadata["name"], metadata["uid"])

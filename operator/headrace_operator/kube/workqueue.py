@@ -1,10 +1,8 @@
-"""Keys that need a pass. A key is in one pass at a time, and many requests for it make one."""
+"""Keys that need a pass. A key has one pass at a time, and repeated requests are merged."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-
-from headrace_operator.status import metrics
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +57,9 @@ class WorkQueue:
 
     async def _attempt(self, one_pass: Pass, key: str) -> float | None:
         try:
-            with metrics.RECONCILE_SECONDS.time():
-                delay = await one_pass(key)
+            delay = await one_pass(key)
         except Exception:
             log.exception("the pass failed", extra={"namespace": key})
-            metrics.RECONCILE_ERRORS.inc()
             self._retry_in[key] = min(self._retry_in.get(key, FIRST_RETRY / 2) * 2, LAST_RETRY)
             return self._retry_in[key]
         self._retry_in.pop(key, None)

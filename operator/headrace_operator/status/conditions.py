@@ -1,10 +1,10 @@
-"""The verdicts that follow from the resources themselves. Nothing here does I/O."""
+"""The conditions that follow from the resources themselves. Nothing here does I/O."""
 
 from collections.abc import Collection
 
 from headrace.broker.queue.stats import FlowFacts
 from headrace.spec import FlowSpec, QueueSpec
-from headrace_operator.kube.kstatus import Verdict, ready, reconciling, stalled
+from headrace_operator.kube.kstatus import Condition, ready, reconciling, stalled
 from headrace_operator.kube.resources import SeenFlow, SeenQueue
 
 FORMER_JOBS = stalled(
@@ -14,30 +14,23 @@ FORMER_JOBS = stalled(
 )
 
 
-def invalid(resource: SeenQueue | SeenFlow) -> Verdict | None:
+def invalid(resource: SeenQueue | SeenFlow) -> Condition | None:
     return stalled("InvalidSpec", resource.mistake) if resource.mistake else None
 
 
-def missing_secret(name: str, key: str | None = None) -> Verdict:
-    lacking = f"Secret {name!r} with the key {key!r}" if key else f"Secret {name!r}"
-    return stalled(
-        "SecretMissing", f"there is no {lacking} in this namespace; create it, and the flow goes on"
-    )
-
-
-def missing_queue(flow: SeenFlow, queues: Collection[str]) -> Verdict | None:
+def missing_queue(flow: SeenFlow, queues: Collection[str]) -> Condition | None:
     """Not Stalled, since resources may arrive in any order."""
     if flow.queue in queues:
         return None
     return reconciling("QueueMissing", f"waiting for a valid Queue {flow.queue!r} in this namespace")
 
 
-def unfit_pods(facts: FlowFacts) -> Verdict | None:
-    """The workers' own word, such as that a new Secret has yet to reach their pods."""
+def pod_problem(facts: FlowFacts) -> Condition | None:
+    """A problem that the workers report, such as a new Secret that has not reached their pods."""
     return reconciling("PodsUnfit", facts.problem) if facts.problem else None
 
 
-def outage(resource: SeenQueue | SeenFlow, error: Exception) -> Verdict:
+def outage(resource: SeenQueue | SeenFlow, error: Exception) -> Condition:
     if resource.deleting:
         return reconciling(
             "DeletionBlocked",
@@ -47,8 +40,8 @@ def outage(resource: SeenQueue | SeenFlow, error: Exception) -> Verdict:
     return invalid(resource) or reconciling("NatsUnavailable", str(error))
 
 
-def sound_queue(spec: QueueSpec, full: str | None) -> Verdict:
-    # Said beforehand: once the operator is uninstalled, nobody is left to say why a deletion hangs.
+def ready_queue(spec: QueueSpec, full: str | None) -> Condition:
+    # Said in advance: after an uninstall, no operator is left to explain why a deletion hangs.
     note = (
         "; deleting it waits for the operator to delete its jobs" if spec.deletion_policy == "Delete" else ""
     )
@@ -61,11 +54,11 @@ def sound_queue(spec: QueueSpec, full: str | None) -> Verdict:
     return ready("Ready", f"the queue takes and runs jobs{note}")
 
 
-def stands_by(flow: SeenFlow, consumer: str | None) -> bool:
+def is_standby(flow: SeenFlow, consumer: str | None) -> bool:
     return bool(flow.spec and flow.spec.active and flow.spec.trigger.consume and consumer != flow.name)
 
 
-def sound_flow(spec: FlowSpec, standby: bool, consumer: str | None) -> Verdict:
+def ready_flow(spec: FlowSpec, standby: bool, consumer: str | None) -> Condition:
     if not spec.active:
         return ready("Inactive", "no trigger fires, and the flow's jobs wait")
     if standby:

@@ -1,4 +1,4 @@
-"""The status of a Queue and of a Flow, but for their conditions. Nothing here does I/O."""
+"""The status of a Queue and of a Flow, apart from their conditions. Nothing here does I/O."""
 
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from headrace.spec.status import FlowPhase, QueuePhase
 from headrace_operator.kube.client import Body
 from headrace_operator.kube.kstatus import LONGEST_MESSAGE, timestamp
 from headrace_operator.kube.resources import SeenDeployment, SeenFlow, SeenQueue
-from headrace_operator.tenant.triggers import Timetable
+from headrace_operator.tenant.triggers import ScheduleStatus
 
 
 def queue_status(
@@ -42,7 +42,12 @@ def queue_phase(spec: QueueSpec, facts: QueueFacts) -> QueuePhase:
 
 
 def flow_status(
-    flow: SeenFlow, facts: FlowFacts, queue: QueueFacts, standby: bool, timetable: Timetable, gateway_url: str
+    flow: SeenFlow,
+    facts: FlowFacts,
+    queue: QueueFacts,
+    standby: bool,
+    schedule_status: ScheduleStatus,
+    gateway_url: str,
 ) -> Body:
     spec = flow.spec
     webhook = f"{gateway_url.rstrip('/')}/v1/namespaces/{flow.namespace}/flows/{flow.name}/webhook"
@@ -51,9 +56,9 @@ def flow_status(
         runs={"completed": facts.outcomes[Outcome.COMPLETED], "failed": facts.outcomes[Outcome.FAILED]},
         steps=describe_steps(facts.steps),
         lastRun=facts.last and _last_run(facts.last),
-        nextRunAt=_time(timetable.next_at),
-        skippedTicks=timetable.skipped or None,
-        lastSkippedAt=_time(timetable.last_skipped_at),
+        nextRunAt=_time(schedule_status.next_at),
+        skippedTicks=schedule_status.skipped or None,
+        lastSkippedAt=_time(schedule_status.last_skipped_at),
         webhookUrl=webhook if flow.webhook else None,
     )
 

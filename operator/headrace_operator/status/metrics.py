@@ -12,7 +12,7 @@ from headrace.broker.formats import DURATION_BOUNDS
 from headrace.spec.runs import Outcome
 from headrace_operator.kube.resources import Contents
 from headrace_operator.status.fields import job_counts
-from headrace_operator.status.observed import Findings
+from headrace_operator.status.observed import Observed
 
 LEADER = Gauge("headrace_operator_leader", "Whether this operator holds the Lease.")
 RECONCILE_ERRORS = Counter("headrace_reconcile_errors", "Passes over a namespace that failed.")
@@ -27,11 +27,11 @@ _BUCKETS = [*map(str, DURATION_BOUNDS), "+Inf"]
 
 class Namespaces(Collector):
     def __init__(self) -> None:
-        self.findings: dict[str, Findings] = {}
+        self.observed: dict[str, Observed] = {}
         self.contents: dict[str, Contents] = {}
 
     def clear(self) -> None:
-        self.findings.clear()
+        self.observed.clear()
         self.contents.clear()
 
     def collect(self) -> Iterator[Metric]:
@@ -46,19 +46,19 @@ class Namespaces(Collector):
         for namespace, seen in self.contents.items():
             for each in seen.resources:
                 ready.add_metric([namespace, each.kind.name, each.name], each.ready)
-        for namespace, found in self.findings.items():
-            stored.add_metric([namespace], found.survey.bytes)
-            full.add_metric([namespace], bool(found.full))
+        for namespace, observed in self.observed.items():
+            stored.add_metric([namespace], observed.survey.bytes)
+            full.add_metric([namespace], bool(observed.full))
         return ready, stored, full
 
     def _of_queues(self) -> Sequence[Metric]:
         jobs = _gauge("jobs", "Jobs by state.", [*_QUEUE, "state"])
         oldest = _gauge("oldest_waiting_seconds", "How long the oldest waiting job has waited.", _QUEUE)
-        pods = _gauge("queue_pods", "Worker pods that hold a seat.", _QUEUE)
+        pods = _gauge("queue_pods", "Worker pods that hold a lease.", _QUEUE)
         paused = _gauge("queue_paused", "Whether the queue is paused or inactive.", _QUEUE)
-        for namespace, found in self.findings.items():
-            for name, facts in found.survey.queues.items():
-                spec = found.seen.queues[name].spec if name in found.seen.queues else None
+        for namespace, observed in self.observed.items():
+            for name, facts in observed.survey.queues.items():
+                spec = observed.seen.queues[name].spec if name in observed.seen.queues else None
                 for state, count in job_counts(facts).items():
                     jobs.add_metric([namespace, name, state], count)
                 oldest.add_metric(
@@ -75,11 +75,11 @@ class Namespaces(Collector):
         skipped = CounterMetricFamily(
             "headrace_ticks_skipped", "Ticks left out by `overlap: Skip`.", labels=_FLOW
         )
-        for namespace, found in self.findings.items():
-            for name in found.seen.flows.keys() & found.survey.flows.keys():
+        for namespace, observed in self.observed.items():
+            for name in observed.seen.flows.keys() & observed.survey.flows.keys():
                 labels, facts = (
-                    [namespace, found.seen.flows[name].queue, name],
-                    found.survey.flows[name],
+                    [namespace, observed.seen.flows[name].queue, name],
+                    observed.survey.flows[name],
                 )
                 for outcome in (Outcome.COMPLETED, Outcome.FAILED):
                     runs.add_metric([*labels, outcome], facts.outcomes[outcome])
@@ -88,8 +88,8 @@ class Namespaces(Collector):
                     seconds.add_metric(labels, buckets, facts.seconds)
                 if facts.succeeded_at:
                     success.add_metric(labels, facts.succeeded_at)
-                if (timetable := found.timetables[name]).next_at:
-                    skipped.add_metric(labels, timetable.skipped)
+                if (schedule_status := observed.schedule_statuses[name]).next_at:
+                    skipped.add_metric(labels, schedule_status.skipped)
         return runs, seconds, success, skipped
 
 

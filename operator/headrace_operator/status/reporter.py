@@ -1,4 +1,4 @@
-"""The one place that writes status: nothing when nothing changed, and at most once in 2 s for a resource."""
+"""Writes a resource's status, only when it has changed and at most once in 2 s."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from headrace_operator.context import Context, for_each
 from headrace_operator.kube.client import Body, KubeError
-from headrace_operator.kube.kstatus import Health, Verdict, conditions, verdict_in
+from headrace_operator.kube.kstatus import Condition, Health, condition_in, to_conditions
 from headrace_operator.kube.resources import Resource
 from headrace_operator.status import metrics
 
@@ -18,20 +18,20 @@ QUIET_SECONDS = 2.0
 
 class Report(NamedTuple):
     resource: Resource[Any]
-    verdict: Verdict
+    condition: Condition
     status: Body  # without conditions
 
-    def whole(self, now: datetime) -> Body:
+    def full_status(self, now: datetime) -> Body:
         generation = self.resource.generation
-        held = conditions(self.verdict, generation, self.resource.status, now)
+        held = to_conditions(self.condition, generation, self.resource.status, now)
         return self.status | {"observedGeneration": generation, "conditions": held}
 
 
-def is_news(verdict: Verdict, before: Verdict | None) -> bool:
+def needs_event(condition: Condition, before: Condition | None) -> bool:
     """Whether it deserves an Event. Progress, such as one more pod that is ready, does not."""
-    if before and verdict.health is Health.RECONCILING:
-        return verdict.reason != before.reason
-    return verdict != before
+    if before and condition.health is Health.RECONCILING:
+        return condition.reason != before.reason
+    return condition != before
 
 
 class Reporter:
@@ -43,7 +43,7 @@ class Reporter:
         """Returns the seconds until a status that was held back may be written."""
         now, clock = datetime.now(UTC), time.monotonic()
         self._quiet_until = {uid: until for uid, until in self._quiet_until.items() if until > clock}
-        changed = [report for report in reports if report.whole(now) != report.resource.status]
+        changed = [report for report in reports if report.full_status(now) != report.resource.status]
         held = [
             self._quiet_until[each.resource.uid] for each in changed if each.resource.uid in self._quiet_until
         ]
@@ -51,11 +51,11 @@ class Reporter:
         return min(held, default=float("inf")) - time.monotonic()
 
     async def _write(self, report: Report) -> None:
-        resource, verdict = report.resource, report.verdict
-        before = verdict_in(resource.status)
+        resource, condition = report.resource, report.condition
+        before = condition_in(resource.status)
         change: list[Body] = [
             {"op": "test", "path": "/metadata/uid", "value": resource.uid},
-            {"op": "add", "path": "/status", "value": report.whole(datetime.now(UTC))},
+            {"op": "add", "path": "/status", "value": report.full_status(datetime.now(UTC))},
         ]
         try:
             written = await self._context.kube.patch(
@@ -73,7 +73,7 @@ class Reporter:
         finally:
             self._quiet_until[resource.uid] = time.monotonic() + QUIET_SECONDS
         self._context.cache.put_unless_deleted(resource.kind, written)
-        if written and is_news(verdict, before):
+        if written and needs_event(condition, before):
             self._context.events.add(
-                resource, verdict.reason, verdict.message, verdict.health is Health.STALLED
+                resource, condition.reason, condition.message, condition.health is Health.STALLED
             )

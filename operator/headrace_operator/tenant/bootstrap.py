@@ -14,7 +14,7 @@ NATS_SECRET = "headrace-nats-auth"
 
 
 async def bootstrap(kube: Kube, settings: Settings, known: str | None = None) -> str:
-    """Returns the root seed. Several operators may do this at once, and one that knows it puts it back."""
+    """Returns the root seed. Safe to run concurrently. A deleted seed is restored from `known`."""
     in_use = await kube.exists(SECRET, settings.namespace, NATS_SECRET)  # First, because it is made last.
     if not await kube.exists(SECRET, settings.namespace, SEED_SECRET):
         if in_use and not known:
@@ -24,7 +24,7 @@ async def bootstrap(kube: Kube, settings: Settings, known: str | None = None) ->
                 f"restore it from a backup, or to start afresh delete {NATS_SECRET} and the volumes of NATS",
             )
         made = secret(settings.namespace, SEED_SECRET, {"seed": known or new_seed()}) | {"immutable": True}
-        with suppress(KubeError):  # If another was first, its seed is read below; if none, that fails.
+        with suppress(KubeError):  # Another operator may have been first. The read below decides.
             await kube.create(SECRET, made)
     seed = await read_seed(kube, settings)
     # An external NATS does not read this one, but it still shows that the seed has been in use.

@@ -4,7 +4,7 @@ from headrace.broker.access import disk
 
 
 def why_full(stored: int, quota: int, disk_used: float) -> str | None:
-    """In words for the sender. They hold no figure that changes, as each change is a write."""
+    """The reason that senders are given. It holds no changing figure, since each change costs a write."""
     if disk_used >= disk.LIMIT:
         return disk.FULL
     if quota and stored >= quota:

@@ -9,11 +9,11 @@ FINALIZER = f"{GROUP}/delete-jobs"
 
 
 def deletes_jobs(queue: SeenQueue) -> bool:
-    """Read as written, so that it also holds for a spec with a mistake elsewhere."""
+    """Reads the unvalidated spec, so that the policy also holds when another field is invalid."""
     return queue.written.get("deletionPolicy") == "Delete"
 
 
-def is_misplaced(queue: SeenQueue) -> bool:
+def needs_toggle(queue: SeenQueue) -> bool:
     if FINALIZER in queue.finalizers:
         return not deletes_jobs(queue)
     return deletes_jobs(queue) and not queue.deleting

@@ -1,4 +1,4 @@
-"""One namespace's place in NATS: its account, its streams and its catalog."""
+"""Keeps a namespace's account, streams and catalog in NATS in step with its resources."""
 
 import logging
 import time
@@ -15,20 +15,22 @@ from headrace_operator.context import Context, for_each
 from headrace_operator.kube.kstatus import Problems, reconciling
 from headrace_operator.kube.resources import SeenFlow, SeenQueue
 from headrace_operator.tenant.capacity import why_full
-from headrace_operator.tenant.triggers import Timetable, Triggers
+from headrace_operator.tenant.triggers import ScheduleStatus, Triggers
 
 log = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 600  # a server may have missed a push, or a person have edited a stream
 
 
-class Tenancy:
-    """Remembers what it has made sure of. When a pass fails on NATS, it is thrown away and opened anew.
+class NatsSync:
+    """Caches what it has written to NATS. After a NATS error it is discarded and opened again.
 
-    Trouble with one queue's streams fails no pass: that queue is passed over, and `survey` names it.
+    An error on one queue's streams does not fail the pass: that queue is skipped, and `survey` lists it.
     """
 
-    def __init__(self, context: Context, tenant: Tenant, store: Store, trouble: Unavailable | None) -> None:
+    def __init__(
+        self, context: Context, tenant: Tenant, store: Store, shared_error: Unavailable | None
+    ) -> None:
         self.tenant = tenant
         self.store = store
         self.login = context.access.logins.worker(tenant)
@@ -36,8 +38,8 @@ class Tenancy:
         self._context = context
         self._ensured: dict[str, SeenQueue] = {}
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
-        self._trouble = trouble  # with a stream that all queues share; raised only after the ticks
-        # By queue. None of these is called until a survey finds it well, as each call would time out.
+        self._shared_error = shared_error  # on a stream that all queues share; raised after the triggers fire
+        # By queue. These are skipped until a survey reaches them, as each call would time out.
         self._unreachable: dict[str, Unavailable] = {}
 
     @classmethod
@@ -49,20 +51,20 @@ class Tenancy:
             log.warning(
                 "an earlier namespace of this name left jobs; see `tenants`", extra={"namespace": namespace}
             )
-        trouble = None
+        shared_error = None
         try:
             await access.prepare(tenant, replicas)
         except Unavailable as error:
-            trouble = error
-        tenancy = cls(context, tenant, await access.store(tenant), trouble)
-        await tenancy.store.on_wake(lambda _: context.work.add(namespace))
-        return tenancy
+            shared_error = error
+        sync = cls(context, tenant, await access.store(tenant), shared_error)
+        await sync.store.on_wake(lambda _: context.work.add(namespace))
+        return sync
 
     async def close(self) -> None:
         await self._context.access.release(self.tenant.account)
 
     async def refresh(self) -> bool:
-        """Takes in rotations. Returns False if the tenant has moved to another account, or is gone."""
+        """Picks up token rotations. Returns False if the tenant has moved to another account, or is gone."""
         access = self._context.access
         tenant = await access.directory.get(self.tenant.namespace)
         if tenant is None or tenant.account != self.tenant.account:
@@ -128,26 +130,28 @@ class Tenancy:
         )
         await for_each((entry for entry in entries if stored.get(entry.name) != entry), self.store.put_flow)
 
-    async def fire_triggers(self, flows: Mapping[str, SeenFlow], problems: Problems) -> dict[str, Timetable]:
-        timetables = {}
+    async def fire_triggers(
+        self, flows: Mapping[str, SeenFlow], problems: Problems
+    ) -> dict[str, ScheduleStatus]:
+        schedule_statuses = {}
         for name, flow in flows.items():
             if name in problems or not flow.valid_spec.active or flow.queue not in self.store.catalog.queues:
-                timetables[name] = await self._triggers.hold(name)
+                schedule_statuses[name] = await self._triggers.hold(name)
             elif flow.queue not in self._unreachable:
                 try:
                     now, has_room = datetime.now(UTC), not self.tenant.full
-                    timetables[name] = await self._triggers.fire_due(flow, now, has_room)
+                    schedule_statuses[name] = await self._triggers.fire_due(flow, now, has_room)
                 except Unavailable as error:
                     self._unreachable[flow.queue] = error
-        if self._trouble:
-            raise self._trouble
-        return timetables
+        if self._shared_error:
+            raise self._shared_error
+        return schedule_statuses
 
     async def survey(self) -> Survey:
-        """Also closes or opens the door to senders, and has streams that went missing made again."""
+        """Also marks the namespace as full or not, and lets the next pass recreate missing streams."""
         survey = await survey_reachable(self.store.storage, self.store.catalog)
-        passed_over, self._unreachable = self._unreachable, survey.unreachable
-        survey.unreachable = passed_over | survey.unreachable
+        skipped, self._unreachable = self._unreachable, survey.unreachable
+        survey.unreachable = skipped | survey.unreachable
         self._ensured = {name: queue for name, queue in self._ensured.items() if name in survey.queues}
         full = why_full(survey.bytes, self._context.settings.namespace_quota, self._context.disk_used)
         self.tenant = await self._context.access.set_full(self.tenant, full)

@@ -1,4 +1,4 @@
-"""The Secrets that the operator gives a namespace, and the few looks that it takes at a user's."""
+"""The Secrets that the operator gives a namespace, and its checks of the Secrets that flows name."""
 
 import time
 from base64 import b64decode, b64encode
@@ -10,10 +10,9 @@ from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import ACCESS_SECRET, VIEW_SECRET, Role
 from headrace.broker.nats.connection import Login
 from headrace_operator.kube.client import SECRET, Body, Kube, KubeError
-from headrace_operator.kube.kstatus import Problems, Verdict, stalled
+from headrace_operator.kube.kstatus import Condition, Problems, stalled
 from headrace_operator.kube.resources import SeenFlow
 from headrace_operator.settings import Settings
-from headrace_operator.status.conditions import missing_secret
 from headrace_operator.workloads.deployment import LABELS, LOGIN_SECRET
 
 Values = dict[str, str]
@@ -27,7 +26,7 @@ def values_for(
     keys: Keys, tenant: Tenant, login: Login, flows: Mapping[str, SeenFlow], settings: Settings
 ) -> dict[str, Values]:
     """The values of a namespace's Secrets, by name."""
-    # As written, so that a flow with a mistake keeps its token.
+    # From the unvalidated spec, so that an invalid flow keeps its token.
     webhooks = [name for name, flow in flows.items() if "webhook" in flow.written.get("trigger", {})]
     gateway = {"url": settings.gateway_url, "service": f"{settings.namespace}/headrace-gateway:80"}
     names = [Role.PUBLISH.value, Role.MANAGE.value, *map(tokens.webhook_key, webhooks)]
@@ -54,33 +53,40 @@ async def differs(kube: Kube, wanted: Body) -> bool:
     return live is None or live.get("data", {}) != wanted["data"]
 
 
+def missing_secret(name: str, key: str | None = None) -> Condition:
+    lacking = f"Secret {name!r} with the key {key!r}" if key else f"Secret {name!r}"
+    return stalled(
+        "SecretMissing", f"there is no {lacking} in this namespace; create it, and the flow goes on"
+    )
+
+
 class Secrets:
-    """One namespace's. Each is asked for again only when what we know of it has grown old."""
+    """The Secrets of one namespace. Each is cached, and read again after RECHECK seconds."""
 
     def __init__(self, kube: Kube, namespace: str) -> None:
         self._kube = kube
         self._namespace = namespace
-        self._given: dict[str, tuple[float, Values]] = {}
-        self._may_exist = True  # whether ours may: an earlier operator could have made them
+        self._written: dict[str, tuple[float, Values]] = {}
+        self._may_exist = True  # An earlier operator may have made our Secrets.
         self._found: dict[tuple[str, str | None], tuple[float, bytes | None]] = {}
 
-    async def give(self, uid: str, wanted: dict[str, Values]) -> Verdict | None:
+    async def ensure(self, uid: str, wanted: dict[str, Values]) -> Condition | None:
         """Returns the refusal, if the API server has one, such as from a ResourceQuota."""
         self._may_exist = True
         for name, values in wanted.items():
-            good_until, given = self._given.get(name, (0, None))
+            good_until, given = self._written.get(name, (0, None))
             if values != given or time.monotonic() > good_until:
                 try:
-                    await self._keep(uid, secret(self._namespace, name, values))
+                    await self._apply(uid, secret(self._namespace, name, values))
                 except KubeError as error:
                     if not error.final:
                         raise
                     return stalled("SecretRefused", str(error))
-                self._given[name] = time.monotonic() + RECHECK, values
+                self._written[name] = time.monotonic() + RECHECK, values
         return None
 
-    async def take_back(self) -> None:
-        self._given.clear()
+    async def delete_all(self) -> None:
+        self._written.clear()
         for name in (ACCESS_SECRET, VIEW_SECRET, LOGIN_SECRET) if self._may_exist else ():
             await self._kube.delete(SECRET, self._namespace, name)
         self._may_exist = False
@@ -91,22 +97,22 @@ class Secrets:
         for name, flow in flows.items():
             if flow.webhook and flow.webhook.verify:
                 reference = flow.webhook.verify.secret_key_ref
-                if key := await self._look(reference.name, reference.key):
+                if key := await self._lookup(reference.name, reference.key):
                     signing_keys[name] = key
                 else:
                     problems[name] = missing_secret(reference.name, reference.key)
             for connection in sorted(flow.spec.connections) if flow.spec else ():
-                if await self._look(connection, None) is None:
+                if await self._lookup(connection, None) is None:
                     problems[name] = missing_secret(connection)
         return problems, signing_keys
 
-    async def _keep(self, uid: str, wanted: Body) -> None:
-        """The cache can outlive a namespace, whose keys must not go to the next one of its name."""
+    async def _apply(self, uid: str, wanted: Body) -> None:
+        """Checks the UID, so that a namespace that was made again never gets the old one's keys."""
         if await differs(self._kube, wanted) and await self._kube.namespace_uid(self._namespace) == uid:
             await self._kube.apply(SECRET, wanted)
 
-    async def _look(self, name: str, key: str | None) -> bytes | None:
-        """The value of a key; with no key, nothing is read, and empty bytes say that the Secret exists."""
+    async def _lookup(self, name: str, key: str | None) -> bytes | None:
+        """Returns a key's value, or None. With no key, it returns b'' if the Secret exists."""
         good_until, value = self._found.get((name, key), (0, None))
         if time.monotonic() > good_until:
             if key is None:

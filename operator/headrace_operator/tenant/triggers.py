@@ -31,7 +31,7 @@ class Marks(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Timetable:
+class ScheduleStatus:
     next_at: datetime | None = None
     skipped: int = 0
     last_skipped_at: datetime | None = None
@@ -43,12 +43,12 @@ class Triggers:
     def __init__(self, store: Store, up_since: datetime) -> None:
         self._store = store
         self._up_since = up_since
-        self._started: set[str] = set()  # the flows whose `once` is behind them
+        self._started: set[str] = set()  # the flows whose `once` trigger has fired
         self._marks: dict[str, Marks] = {}
         self._next: dict[str, tuple[SeenFlow, datetime | None]] = {}
 
-    async def fire_due(self, flow: SeenFlow, now: datetime, has_room: bool = True) -> Timetable:
-        """For a flow that can run. With no room a tick stays due, and in time counts as missed."""
+    async def fire_due(self, flow: SeenFlow, now: datetime, has_room: bool = True) -> ScheduleStatus:
+        """For a flow that can run. While storage is full a tick stays due, until it counts as missed."""
         if has_room and flow.valid_spec.trigger.once and flow.name not in self._started:
             await self._fire_once(flow)
         planned_for, next_at = self._next.get(flow.name, (None, None))
@@ -58,14 +58,14 @@ class Triggers:
             if await self._fire_ticks(flow, now, has_room):
                 self._next[flow.name] = flow, next_at
         marks = self._marks[flow.name]
-        return Timetable(next_at, marks.skipped, marks.last_skipped_at)
+        return ScheduleStatus(next_at, marks.skipped, marks.last_skipped_at)
 
-    async def hold(self, name: str) -> Timetable:
+    async def hold(self, name: str) -> ScheduleStatus:
         """For a flow that cannot run. It loses its cursors, so that nothing is caught up later."""
         self._next.pop(name, None)
         marks = await self._load(name)
         await self._save(name, replace(marks, cursors={}))
-        return Timetable(None, marks.skipped, marks.last_skipped_at)
+        return ScheduleStatus(None, marks.skipped, marks.last_skipped_at)
 
     async def forget(self, name: str) -> None:
         """For a flow that was deleted. Its `once` stays remembered."""
@@ -80,7 +80,7 @@ class Triggers:
             active = self._store.catalog.queue_spec(flow.queue).active
             if not active or not await self._submit(flow, f"{flow.name}@once", None):
                 return
-            await self._store.marks.put(_ONCE, flow.name, value=True)  # Second: `_submit` knows a repeat.
+            await self._store.marks.put(_ONCE, flow.name, value=True)  # If we die first, `_submit` dedupes.
         self._started.add(flow.name)
 
     async def _fire_ticks(self, flow: SeenFlow, now: datetime, has_room: bool) -> bool:
@@ -100,7 +100,7 @@ class Triggers:
             elif not has_room or not await self._submit(flow, f"{flow.name}@{timestamp(tick)}", tick):
                 return False
             marks = replace(marks, cursors=marks.cursors | dict.fromkeys(keys, tick))
-            await self._save(flow.name, marks)  # Second: if we die before this, `_submit` knows the repeat.
+            await self._save(flow.name, marks)  # If we die before this, `_submit` detects the repeat.
         return True
 
     async def _submit(self, flow: SeenFlow, id: str, tick: datetime | None) -> bool:
@@ -120,7 +120,7 @@ class Triggers:
         return True
 
     async def _exists(self, flow: SeenFlow, job: NewJob) -> bool:
-        """Reads the whole queue, but only after a crash; then the journal, for a job that has left."""
+        """Looks for the job in the queue, then in the journal. It is slow, but runs only after a crash."""
         async for each in self._store.queue(flow.queue).jobs(None, None):
             if each.id == job.id:
                 return True
@@ -141,6 +141,6 @@ class Triggers:
 
 
 def _identity(flow: SeenFlow, schedule: Every | Cron) -> str:
-    """A new Flow, or other times, start from a new cursor."""
+    """The key of a schedule's cursor. It changes when the Flow is made again or its times are edited."""
     times = schedule.interval if isinstance(schedule, Every) else f"{schedule.schedule} {schedule.time_zone}"
     return f"{flow.uid} {times}"

@@ -18,7 +18,7 @@ def busy_pods(facts: QueueFacts) -> list[str]:
 
 
 def rescale(scale: Scale, spec: QueueSpec, facts: QueueFacts, now: float) -> Scale:
-    """Up at once; down after `idleAfter`, to the most that were needed in that time."""
+    """Scales up at once. Scales down after `idleAfter`, to the most pods that were needed in that time."""
     attempts = facts.outcomes.total()
     if spec.autoscale is None:
         return Scale(spec.replicas, now, attempts=attempts)

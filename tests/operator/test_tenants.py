@@ -69,17 +69,17 @@ async def test_a_stream_with_no_leader_holds_up_its_own_queue_only(control_plane
     def is_cut_off(resource):
         return "no leader" in condition(resource)["message"]
 
-    shop.apply(queue("sound", autoscale={"minPods": 0}))
-    await passes_until("queue", "sound", lambda it: condition(it)["status"] == "True")
+    shop.apply(queue("healthy", autoscale={"minPods": 0}))
+    await passes_until("queue", "healthy", lambda it: condition(it)["status"] == "True")
     await eventually(make_lame)
     (lost := nats.leader_of(f"line_{shop.name}_lame")).kill()
 
-    ticking = (flow(name, queue=name, trigger=EVERY_SECOND) for name in ("lame", "sound"))
+    ticking = (flow(name, queue=name, trigger=EVERY_SECOND) for name in ("lame", "healthy"))
     shop.apply(together(queue("lame", workers=0), *ticking))
     await passes_until("queue", "lame", is_cut_off)
     await passes_until("flow", "lame", is_cut_off)
-    await passes_until("queue", "sound", lambda it: it["status"]["jobs"]["waiting"] > 1)
-    await passes_until("deployment", "headrace-sound", lambda it: it["spec"]["replicas"] == 1)
+    await passes_until("queue", "healthy", lambda it: it["status"]["jobs"]["waiting"] > 1)
+    await passes_until("deployment", "headrace-healthy", lambda it: it["spec"]["replicas"] == 1)
     storage = (await store()).storage
     with pytest.raises(Unavailable):  # What a backup and a drop begin with.
         await extents(storage.link, f"{storage.names.root}.>")
