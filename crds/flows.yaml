@@ -1215,7 +1215,7 @@ spec:
                         - Queue
                         type: string
                       schedule:
-                        description: Minute, hour, day of month, month, day of week.
+                        description: Minute, hour, day of month, month, day of week; or a macro such as `@daily`.
                         maxLength: 200
                         minLength: 1
                         type: string

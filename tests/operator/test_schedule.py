@@ -1,9 +1,10 @@
 """When schedules tick, with no clock and no server."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 
 import pytest
+from croniter import croniter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -48,6 +49,51 @@ def test_an_hourly_schedule_follows_real_time():
 def test_either_day_field_matches():
     days = [tick.day for tick in between(Cron(schedule="30 6 1-7 * 1"), "2027-02-01", "2027-02-28")]
     assert days == [1, 2, 3, 4, 5, 6, 7, 8, 15, 22]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "days"),
+    [
+        ("0 0 */2 * 1", [1, 3, 5, 7, 8, 9, 11, 13]),
+        ("0 0 9 * */3", [3, 6, 7, 9, 10, 13]),
+        ("0 0 */1 * 1", [1, 8]),
+        ("0 0 ? * MON", [1, 8]),
+        ("0 0 2 * ?", [2]),
+        ("0 0 * * 1/2", [1, 3, 5, 8, 10, 12]),
+        ("0 0 * * 1#2", [8]),
+    ],
+)
+def test_days_match_as_in_a_cron_job(schedule, days):
+    """February 2027 starts on a Monday."""
+    assert [tick.day for tick in between(Cron(schedule=schedule), "2027-01-31T12:00", "2027-02-13")] == days
+
+
+def cron_field(low, high):
+    """Lists never cover a whole field, which croniter would take for a star."""
+    term = st.integers(low, high).map(str) | st.sampled_from([f"{low + 1}-{high - 1}", f"{low}-{high}/4"])
+    return st.sampled_from(["*", "*/2", "*/5"]) | st.lists(term, min_size=1, max_size=2).map(",".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(
+    st.tuples(
+        cron_field(0, 59), cron_field(0, 23), cron_field(1, 28), cron_field(1, 12), cron_field(0, 6)
+    ).map(" ".join)
+    | st.sampled_from(["@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"]),
+    st.datetimes(datetime(2020, 1, 1), datetime(2040, 1, 1), timezones=st.just(UTC)),
+)
+def test_ticks_agree_with_croniter(schedule, start):
+    expected = croniter(schedule, start).all_next(datetime)
+    assert list(islice(ticks(Cron(schedule=schedule), start), 20)) == list(islice(expected, 20))
+
+
+@pytest.mark.parametrize(
+    ("schedule", "remedy"),
+    [("@every 1h", "`every`"), ("@reboot", "`once`"), ("TZ=UTC 0 2 * * *", "`timeZone`"), ("@often", "five")],
+)
+def test_what_other_schedulers_take_is_refused_with_what_to_write(schedule, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        Cron(schedule=schedule)
 
 
 def test_next_times_merges_the_schedules():

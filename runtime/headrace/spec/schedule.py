@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from headrace.spec.cron import normalize
 from headrace.spec.triggers import Cron, Every, Trigger
 
 LATEST = timedelta(minutes=1)  # a tick that could not be stored for this long counts as missed
@@ -15,17 +16,17 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def schedules(trigger: Trigger) -> dict[str, Every | Cron]:
-    """Those of a flow's triggers that tick, by their key in the manifest."""
+    """A flow's `every` and `cron` triggers, by their key in the manifest."""
     both: dict[str, Every | Cron | None] = {"every": trigger.every, "cron": trigger.cron}
     return {key: schedule for key, schedule in both.items() if schedule}
 
 
 def ticks(schedule: Every | Cron, after: datetime) -> Iterator[datetime]:
-    """All later ticks, in UTC. `every` counts from 1970, so all who ask agree with no state."""
+    """All later ticks, in UTC. `every` counts from 1970, so it needs no stored state."""
     if isinstance(schedule, Every):
         first = (after - _EPOCH) // schedule.interval + 1
         return (_EPOCH + schedule.interval * number for number in count(first))
-    local = CronSim(schedule.schedule, after.astimezone(ZoneInfo(schedule.time_zone)))
+    local = CronSim(normalize(schedule.schedule), after.astimezone(ZoneInfo(schedule.time_zone)))
     # Asked during the second pass of a repeated hour, cronsim offers the first pass's times again.
     return (tick for tick in (time.astimezone(UTC) for time in local) if tick > after)
 
@@ -48,7 +49,7 @@ def _between(schedule: Every | Cron, after: datetime, until: datetime) -> list[d
 
 
 def _last_between(schedule: Every | Cron, after: datetime, until: datetime) -> list[datetime]:
-    """Looks back ever further, so that a year of downtime does not cost a year of ticks."""
+    """Searches backwards in growing steps, so that a long downtime does not mean listing all its ticks."""
     reach = LATEST
     while not (found := _between(schedule, max(after, until - reach), until)) and until - reach > after:
         reach *= 2

@@ -1,13 +1,13 @@
 """What starts a flow."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator
 
 from headrace.spec.code import Template
+from headrace.spec.cron import check as check_cron
 from headrace.spec.durations import Duration, at_least
 from headrace.spec.model import Model
 from headrace.spec.names import Text
@@ -54,20 +54,16 @@ class Cron(Schedule):
     """One job at each time of a schedule. A local time that a clock change skips or repeats fires once."""
 
     schedule: Text = Field(
-        max_length=200, description="Minute, hour, day of month, month, day of week.", examples=["0 2 * * *"]
+        max_length=200,
+        description="Minute, hour, day of month, month, day of week; or a macro such as `@daily`.",
+        examples=["0 2 * * *"],
     )
     time_zone: Text = Field("UTC", description="An IANA time zone.", examples=["Europe/Berlin"])
 
     @field_validator("schedule")
     @classmethod
     def _check_schedule(cls, schedule: str) -> str:
-        remedy = "write minute, hour, day of month, month and day of week, such as '0 2 * * *'"
-        if len(schedule.split()) != 5:
-            raise ValueError(f"{schedule!r} does not have five fields; {remedy}")
-        try:
-            CronSim(schedule, datetime.now(UTC))
-        except CronSimError as error:
-            raise ValueError(f"{schedule!r} has a {str(error).lower()}; {remedy}") from None
+        check_cron(schedule)
         return schedule
 
     @field_validator("time_zone")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from headrace.language.errors import suggestion
+from headrace.spec.cron import restricts_both_days
 from headrace.spec.flow import FlowSpec
 from headrace.spec.problems import Problem
 from headrace.spec.resources import Flow, Queue
@@ -52,11 +53,9 @@ def _of_trigger(spec: FlowSpec) -> Iterator[Problem]:
     for name in sorted(trigger.model_fields_set):
         if getattr(trigger, name) is None:
             yield Problem(("trigger", name), "an empty value counts as left out; write {}")
-    if trigger.cron:
-        _, _, day, _, weekday = trigger.cron.schedule.split()
-        if not day.startswith("*") and not weekday.startswith("*"):
-            text = "it fires when either the day of month or the day of week matches, not only when both do"
-            yield Problem(("trigger", "cron", "schedule"), text)
+    if trigger.cron and restricts_both_days(trigger.cron.schedule):
+        text = "it fires when either the day of month or the day of week matches, not only when both do"
+        yield Problem(("trigger", "cron", "schedule"), text)
 
 
 def _of_notifications(spec: FlowSpec) -> Iterator[Problem]:
