@@ -34,8 +34,11 @@ _BOOLS = {
     **dict.fromkeys(["1", "t", "T", "true", "True", "TRUE"], True),
     **dict.fromkeys(["0", "f", "F", "false", "False", "FALSE"], False),
 }
-_MINUS_SIGN = "\u2212"  # as some locales write negative numbers
-_PLAIN_NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?\s*")
+# Some locales write a minus sign or an en dash, and marks for the direction of the text.
+_TYPOGRAPHY = str.maketrans("\u2212\u2013", "--", "\u200e\u200f\u061c")
+# A sign at the end must follow a digit, since "12,-" is a price with no cents.
+_OTHER_SIGN = re.compile(r"\(([^()+-]+)\)|([^()+-]*[0-9])\s?([+-])|([+-])\s([^()+-]+)")
+_PLAIN_NUMBER = re.compile(r"\s*[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,6})?\s*")
 
 declare("dyn", lambda value: value, [Any], Any, flat=True)
 declare("type", lambda value: Type(TYPE_NAMES.get(type(value), "dyn")), [Any], Type, flat=True)
@@ -103,9 +106,17 @@ def _not_a_number(digits: str) -> EvaluationError:
     return _unreadable(digits, "a number", hint)
 
 
+def _sign_first(digits: str) -> str:
+    """Rewrites the forms of accounting, such as "(12.50)" and "12.50-", as "-12.50"."""
+    digits = digits.translate(_TYPOGRAPHY).strip()
+    if not (found := _OTHER_SIGN.fullmatch(digits)):
+        return digits
+    return (found[3] or found[4] or "-") + (found[1] or found[2] or found[5]).strip()
+
+
 @define("decimal")
 def _decimal_of_text(digits: str) -> Decimal:
-    if not (found := _PLAIN_NUMBER.fullmatch(digits.replace(_MINUS_SIGN, "-"))):
+    if not (found := _PLAIN_NUMBER.fullmatch(digits) or _PLAIN_NUMBER.fullmatch(_sign_first(digits))):
         raise _not_a_number(digits)
     return Decimal(found[0])
 
@@ -115,10 +126,10 @@ def _written_number(mark: str) -> re.Pattern[str]:
     """Groups must be well formed, so that "1.5" with a decimal comma is refused and not read as 15."""
     if mark not in (".", ","):
         raise EvaluationError(f"the decimal mark is '.' or ',', not {brief(mark)}")
-    gap = "[" + ",. '\u2019\u00a0\u202f".replace(mark, "") + "]"
+    gap = "[" + ",. '\u2019\u00a0\u2009\u202f\u060c".replace(mark, "") + "]"
     grouped = rf"[1-9][0-9]{{0,2}}(?P<gap>{gap})(?:[0-9]{{2,3}}(?P=gap))*[0-9]{{3}}"
     return re.compile(
-        rf"[+-]?(?=[{mark}]?[0-9])(?:[0-9]*|{grouped})(?:[{mark}][0-9]*)?(?:[eE][+-]?[0-9]{{1,4}})?"
+        rf"[+-]?(?=[{mark}]?[0-9])(?:[0-9]*|{grouped})(?:[{mark}][0-9]*)?(?:[eE][+-]?[0-9]{{1,6}})?"
     )
 
 
@@ -127,7 +138,8 @@ DecimalMark = Annotated[str, _written_number]
 
 @define("decimal")
 def _decimal_with_mark(digits: str, mark: DecimalMark) -> Decimal:
-    found = _written_number(mark).fullmatch(digits.strip().replace(_MINUS_SIGN, "-"))
+    pattern = _written_number(mark)
+    found = pattern.fullmatch(digits) or pattern.fullmatch(_sign_first(digits))
     if not found:
         raise _unreadable(digits, f"a number with the decimal mark {mark!r}")
     return Decimal(found[0].replace(found["gap"] or " ", "").replace(",", "."))

@@ -1,6 +1,5 @@
 """`format`, of CEL's string extension."""
 
-import math
 import re
 from decimal import Decimal
 from typing import Any
@@ -41,12 +40,16 @@ def _clause(verb: str, precision: int, value: Any) -> str:
             return _shown(value)
         case "d" if number:
             return string(value)
-        case "f" | "e" if number and not math.isfinite(value):
+        case "f" | "e" if number and not Decimal(value).is_finite():
             return string(float(value))
-        case "f" if isinstance(value, Decimal):
-            return f"{value:.{precision}f}"
-        case "f" | "e" if number:
+        case "f" | "e" if isinstance(value, float) or (number and not value):
             return f"{float(value):.{precision}{verb}}"
+        case "f" if number:  # Not as a double, which would lose digits.
+            check_length(Decimal(value).adjusted())
+            return f"{Decimal(value):.{precision}f}"
+        case "e" if number:
+            digits, _, exponent = f"{Decimal(value):.{precision}e}".partition("e")
+            return f"{digits}e{int(exponent):+03}"
         case "b" | "o" | "x" | "X" if isinstance(value, int) and (number or verb == "b"):
             return format(value, verb)
         case "x" | "X" if isinstance(value, str | bytes):

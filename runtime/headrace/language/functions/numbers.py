@@ -7,7 +7,7 @@ from functools import partial, reduce
 from typing import Any
 
 from headrace.language.errors import EvaluationError
-from headrace.language.operators import DECIMALS, add, checked_int, less
+from headrace.language.operators import add, checked_int, less
 from headrace.language.overloads import declare, define
 from headrace.language.values import INT_MAX, UINT_MAX, Integer, Number, UInt, as_decimal, type_name
 
@@ -84,12 +84,12 @@ for _name, _mode in {
     declare(f"math.{_name}", partial(_whole, _mode), [float | Decimal], float | Decimal)
 
 declare("math.isNaN", math.isnan, [float | Decimal], bool)
-declare("math.isInf", math.isinf, [float | Decimal], bool)
-declare("math.isFinite", math.isfinite, [float | Decimal], bool)
+declare("math.isInf", lambda number: Decimal(number).is_infinite(), [float | Decimal], bool)
+declare("math.isFinite", lambda number: Decimal(number).is_finite(), [float | Decimal], bool)
 declare("math.abs", lambda number: checked_int(abs(number)), [int], int)
 declare("math.abs", UInt, [UInt], UInt)
 declare("math.abs", abs, [float], float)
-declare("math.abs", DECIMALS.abs, [Decimal], Decimal)
+declare("math.abs", Decimal.copy_abs, [Decimal], Decimal)
 declare("math.sqrt", lambda number: math.sqrt(number) if number >= 0 else math.nan, [Number], float)
 
 

@@ -10,23 +10,22 @@ from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from headrace.language.errors import EvaluationError, brief
+from headrace.language.functions import time_formats
 from headrace.language.operators import quotient
 from headrace.language.overloads import declare, define
 from headrace.language.values import SECOND, Duration, Span, Time, Timestamp, nanos
 
 _ISO_TIME = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d+))?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?", re.I
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d+))?)?(?:Z|[+-]\d\d(?::?\d\d){0,2})?)?", re.I
 )
 _OFFSET = re.compile(r"([+-]?)([01]\d|2[0-3]):([0-5]\d)")
-_DIRECTIVE = re.compile(r"%[-_0^#]?(.?)", re.S)
-_DIRECTIVES = frozenset("aAbBcCdDeFfgGhHIjklmMnpPrRsStTuUVwWxXyYzZ%")
-# What strftime knows and Python's strptime does not, in terms that it does.
-_SHORTHANDS = {"F": "Y-%m-%d", "T": "H:%M:%S", "D": "m/%d/%y", "R": "H:%M", "r": "I:%M:%S %p"}
-_SHORTHANDS |= {"e": "d", "k": "H", "l": "I", "h": "b", "P": "p"}
-_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND}
+_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": SECOND}
 _UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
 _AMOUNT = re.compile(rf"(\d{{1,20}}(?:\.\d*)?|\.\d+)({'|'.join(_UNITS)})")
 _DURATION = re.compile(rf"[+-]?(?:0|(?:{_AMOUNT.pattern})+)")
+# Other ways to write a duration, in days, hours, minutes and seconds. A database's is written as the first.
+_ISO_DURATION = re.compile(r"[+-]?P(?=.)(?:(\d+)D)?(?:T(?=.)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?")
+_CLOCK_DURATION = re.compile(r"[+-]?()(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 
 
 @lru_cache(maxsize=128)
@@ -44,22 +43,8 @@ def _zone(name: str) -> tzinfo:
         ) from None
 
 
-@lru_cache(maxsize=128)
-def _directives(layout: str) -> frozenset[str]:
-    """strftime would copy `yyyy-MM-dd` or `%Q` into its result, and report nothing."""
-    found = frozenset(_DIRECTIVE.findall(layout))
-    if not found or found - _DIRECTIVES:
-        raise EvaluationError(f"{brief(layout)} is not a strftime format (write it as %Y-%m-%d %H:%M:%S)")
-    return found
-
-
-@lru_cache(maxsize=128)
-def _spelled_out(layout: str) -> str:
-    return _DIRECTIVE.sub(lambda found: f"%{_SHORTHANDS.get(found[1], found[1])}", layout).strip()
-
-
 Zone = Annotated[str, _zone]
-Layout = Annotated[str, _directives]
+Layout = Annotated[str, time_formats.expand]
 
 declare("now", lambda: Timestamp(time.time_ns() // 1000 * 1000), [], Timestamp)
 declare("timestamp", lambda moment: Timestamp(nanos(moment)), [Time], Timestamp)
@@ -81,27 +66,20 @@ def _timestamp(text: str) -> Timestamp:
 
 @define("duration")
 def _duration(text: str) -> Duration:
-    if not _DURATION.fullmatch(text):
-        raise EvaluationError(f"{brief(text)} is not a duration like 90s or 1h30m")
-    total = sum(int(Decimal(amount) * _UNITS[unit]) for amount, unit in _AMOUNT.findall(text))
+    if _DURATION.fullmatch(text):
+        amounts = _AMOUNT.findall(text)
+    elif found := _ISO_DURATION.fullmatch(text) or _CLOCK_DURATION.fullmatch(text):
+        amounts = list(zip(found.groups(), "dhms", strict=True))
+    else:
+        raise EvaluationError(f"{brief(text)} is not a duration like 90s, 1h30m, PT90S or 1:30:00")
+    total = sum(int(Decimal(amount) * _UNITS[unit]) for amount, unit in amounts if amount)
     return Duration(-total if text.startswith("-") else total)
 
 
 @define("parseTime")
-@lru_cache(maxsize=1024)  # strptime is slow, and a column of dates repeats itself.
+@lru_cache(maxsize=1024)  # A column of dates repeats itself.
 def _parse_time(text: str, layout: Layout, zone: Zone = "UTC") -> Timestamp:
-    directives = _directives(layout)
-    if "Z" in directives and "z" not in directives:  # strptime would take the machine's zone, and ignore it.
-        if not re.search("UTC|GMT", text, re.I):
-            raise EvaluationError(f"%Z reads only UTC and GMT, and {brief(text)} has neither (give the zone)")
-        zone = "UTC"
-    try:
-        if layout == "%s":
-            return Timestamp(int(text) * SECOND)
-        moment = datetime.strptime(text.strip(), _spelled_out(layout))
-    except (ValueError, re.error):
-        raise EvaluationError(f"{brief(text)} is not a time in the format {brief(layout)}") from None
-    return Timestamp(nanos(moment if moment.tzinfo else moment.replace(tzinfo=_zone(zone))))
+    return time_formats.read(text, layout, _zone(zone))
 
 
 def _local(moment: Time, zone: str) -> datetime:
@@ -111,9 +89,7 @@ def _local(moment: Time, zone: str) -> datetime:
 @define("formatTime")
 def _format_time(moment: Time | str, layout: Layout, zone: Zone = "UTC") -> str:
     exact = _timestamp(moment) if isinstance(moment, str) else moment
-    if "s" in _directives(layout):  # The C library would count these seconds in the machine's zone.
-        layout = "%%".join(part.replace("%s", str(nanos(exact) // SECOND)) for part in layout.split("%%"))
-    return _local(exact, zone).strftime(layout)
+    return time_formats.write(_local(exact, zone), layout)
 
 
 def _getter(name: str, part: Callable[[datetime], int], unit: str | None = None) -> None:
