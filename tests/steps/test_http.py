@@ -3,15 +3,21 @@ import gzip
 import json
 import socket
 from datetime import UTC, datetime
+from urllib.parse import parse_qs
+from xml.etree import ElementTree
 
 import pytest
 from aiohttp import web
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from multidict import CIMultiDict
 
 from hack.process import free_port
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.spec.runs import FailureKind
-from headrace.steps.http import guard
-from headrace.steps.http.reply import MAX_SIZE, retry_after
+from headrace.steps.http import guard, rate_limits
+from headrace.steps.http.body import Body
+from headrace.steps.http.reply import MAX_SIZE
 from tests.support.certificates import loopback_tls
 from tests.support.flows import plan_of, run_flow
 
@@ -65,6 +71,64 @@ async def test_the_content_type_says_how_the_body_is_written(site, content_type,
     assert site.requests[0].body == body
 
 
+XML = "<a b=\"{{message}}\" c='{{message}}'><d>{{message}}</d><e><![CDATA[]{{message}}]>]]></e></a>"
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text("<>&'\"]![CDAT; \t\r\né€𝄞", min_size=1))
+@example("]]><x/>")
+@example("]")
+def test_a_value_in_an_xml_body_stays_that_value(value):
+    root = ElementTree.fromstring(Body(XML).encode(value, {}, "application/soap+xml; charset=utf-8"))
+    assert [root.get("b"), root.get("c"), *(child.text for child in root)] == [*[value] * 3, f"]{value}]>"]
+    form = Body("a={{message}}&b=1").encode(value, {}, "application/x-www-form-urlencoded")
+    assert parse_qs(form.decode()) == {"a": [value], "b": ["1"]}
+
+
+@pytest.mark.parametrize(
+    ("body", "sent"),
+    [
+        ("<a>{{message.name}}</a>", "<a>Nuts &amp; Bolts</a>"),
+        ("<a>{{{message.xml}}}</a>", "<a><b/></a>"),
+        ("{{message.xml}}\n", "<b/>\n"),
+    ],
+)
+async def test_xml_is_escaped_unless_a_tag_has_three_braces_or_is_the_whole_body(site, body, sent):
+    message = {"name": "Nuts & Bolts", "xml": "<b/>"}
+    await run_flow(http(url=site.url, headers={"Content-Type": "text/xml"}, body=body), message)
+    secrets = {"api": {"url": site.url, "header.Content-Type": "application/xml"}}
+    await run_flow(http(connection="api", body=body), message, secrets=secrets)
+    assert [request.body for request in site.requests] == [sent, sent]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "message", "words"),
+    [
+        ("text/xml", "<a>{{message}}</a>", "\x00", "XML does not allow"),
+        ("text/xml", None, {"a": 1}, "must be text"),
+        ("text/plain; charset=ISO-8859-1", None, "5 €", "has no '€'"),
+    ],
+)
+async def test_a_body_that_its_type_cannot_hold_is_a_bad_message(site, content_type, body, message, words):
+    ran = await run_flow(http(url=site.url, headers={"Content-Type": content_type}, body=body), message)
+    assert (words in ran.step("call")["badMessages"][0]["error"], site.requests) == (True, [])
+
+
+def test_a_body_is_written_in_the_charset_that_it_names():
+    declared = Body('<?xml version="1.0" encoding="ISO-8859-1"?><a>{{message}}</a>')
+    assert ElementTree.fromstring(declared.encode("Zoë", {}, "text/xml")).text == "Zoë"
+    assert Body("{{message}}").encode("Zoë", {}, "text/csv; charset=windows-1252") == b"Zo\xeb"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Content-Security-Policy": "x" * 9000}, {"X": "x" * 100_000}, {f"X-{n}": "" for n in range(300)}],
+)
+async def test_a_reply_may_have_large_headers(site, headers):
+    site.on("/", web.json_response(1, headers=headers))
+    assert (await run_flow(http(url=site.url, into="reply"), {})).messages("call") == [{"reply": 1}]
+
+
 async def test_into_keeps_the_reply(site):
     site.on("/", web.json_response({"a": 1}), web.Response(text="ok"), web.Response(status=204))
     ran = await run_flow(many([{}] * 3, url=site.url, method="GET", into="reply"))
@@ -107,10 +171,60 @@ async def test_no_retry_comes_before_retry_after(site):
 
 
 @pytest.mark.parametrize(
-    ("header", "seconds"), [("Sun, 31 Jan 2027 08:00:30 GMT", 30), ("soon", 0), ("-1", 0)]
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": "Sun, 31 Jan 2027 08:00:30 GMT"}, 30),
+        ({"Retry-After": "soon"}, 0),
+        ({"Retry-After": "-1"}, 0),
+        ({"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1801382430"}, 30),
+        ({"X-Rate-Limit-Remaining": "0", "X-Rate-Limit-Reset": "1801382430000"}, 30),
+        ({"RateLimit-Remaining": "0", "RateLimit-Reset": "30"}, 30),
+        ({"RateLimit": '"default";r=0;t=30'}, 30),
+        ({"X-RateLimit-Remaining": "7", "X-RateLimit-Reset": "30"}, 0),
+    ],
 )
-def test_retry_after_may_be_a_date(header, seconds):
-    assert retry_after(header, datetime(2027, 1, 31, 8, tzinfo=UTC)) == seconds
+def test_the_headers_say_how_long_to_wait(headers, seconds):
+    assert rate_limits.wait(CIMultiDict(headers), datetime(2027, 1, 31, 8, tzinfo=UTC)) == seconds
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "text", "outage"),
+    [
+        (403, {"Retry-After": "0"}, "", True),
+        (403, {"X-RateLimit-Remaining": "0"}, "", True),
+        (403, {"RateLimit": "limit=100, remaining=0, reset=0"}, "", True),
+        (403, {}, '{"error": {"errors": [{"reason": "userRateLimitExceeded"}]}}', True),
+        (403, {"X-RateLimit-Remaining": "10"}, "", False),
+        (404, {"X-RateLimit-Remaining": "0"}, "", False),
+        (409, {"Retry-After": "0"}, "", True),
+        (409, {}, '{"error": {"code": "idempotency_key_in_use"}}', True),
+        (409, {}, "the order exists", False),
+    ],
+)
+async def test_a_refusal_that_will_pass_is_an_outage(site, status, headers, text, outage):
+    site.on("/", *(web.Response(status=status, headers=headers, text=text) for _ in range(3)))
+    ran = await run_flow(http(url=site.url, retry=QUICKLY))
+    assert (ran.failure.kind == FailureKind.TRANSIENT, len(site.requests)) == (outage, 3 if outage else 1)
+
+
+async def test_409_after_a_request_that_got_no_answer_is_an_outage_in_later_attempts_too(site):
+    site.on("/", 504, *[409] * 6)
+    plan, host = plan_of(http(url=site.url, retry=QUICKLY)), DirectHost({}, {}, None)
+    job = direct_job(plan, None, None)
+    failures = [(await plan.run(job, host)).failure for job.attempt in (1, 2, 3)]
+    await plan.close()
+    assert [failure and failure.kind for failure in failures] == [*[FailureKind.TRANSIENT] * 2, None]
+
+
+async def test_409_in_another_pods_restart_is_retried_and_is_a_bad_message_if_it_lasts(site):
+    site.on("/", 409, 200, 409, 409, 409, 409)
+    plan = plan_of({"steps": many([1, 2, 3], url=site.url, retry=QUICKLY), "onError": {"policy": "Ignore"}})
+    job = direct_job(plan, None, None)
+    job.attempt = 2
+    result = await plan.run(job, DirectHost({}, {}, None))
+    await plan.close()
+    assert [bad["message"] for bad in result.details["call"]["badMessages"]] == [2, 3]
+    assert [request.body for request in site.requests] == list("112223")
 
 
 async def test_no_connection_and_no_reply_are_outages(site):

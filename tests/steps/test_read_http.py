@@ -29,7 +29,30 @@ async def test_next_may_replace_query_parameters(site):
         url=f"{site.url}/?cursor=0&n=1", items="response.body.data", next="{'cursor': response.body.cursor}"
     )
     assert (await run_flow(steps)).messages("read") == [1, 2]
-    assert site.paths == ["/?cursor=0&n=1", "/?cursor=a%2Bb%26c&n=1"]
+    assert site.paths == ["/?cursor=0&n=1", "/?n=1&cursor=a%2Bb%26c"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        '<ADDRESS>; rel="next"',
+        "<ADDRESS>;REL=Next",
+        '</a,b>; title="x, <y>; rel=next"; rel=prev, <ADDRESS>; type="a;b"; rel="next last"',
+    ],
+)
+@pytest.mark.parametrize(
+    "address", ["/a%2Fb?ids=1%2C2&s=%7e+%20%3D", "/a;b//c?page[after]=1,2;3|{4}&flag&q="]
+)
+async def test_a_link_is_fetched_as_written(site, header, address):
+    site.on("/", web.json_response([1], headers={"Link": header.replace("ADDRESS", address)}))
+    await run_flow(read(url=site.url))
+    assert site.paths == ["/", address]
+
+
+async def test_next_leaves_other_parameters_as_written(site):
+    site.on("/a/b", page({"next": 2}), page({"next": None}))
+    await run_flow(read(url=f"{site.url}/a%2Fb?ids=1%2C2&q=a%20b", next="{'page': response.body.next}"))
+    assert site.paths[1] == "/a%2Fb?ids=1%2C2&q=a%20b&page=2"
 
 
 async def test_counting_pages_ends_where_they_are_empty_and_alike(site):
@@ -57,6 +80,7 @@ async def test_headers_never_follow_next_to_another_origin(site, start_site):
         (lambda: 404, "HTTP 404"),
         (lambda: web.Response(text="<p>Log in</p>", content_type="text/html"), "text/html, not JSON"),
         (lambda: web.Response(text="[1,", content_type="application/json"), "not valid JSON"),
+        (lambda: web.json_response([2], headers={"Link": '/3; rel="next"'}), "Link header"),
         (lambda: page([2], "file:///etc/hosts"), "not an http:// or https:// address"),
     ],
 )
@@ -79,7 +103,7 @@ async def test_a_look_up_per_message_fails_only_its_message(site):
 
 
 async def test_endless_empty_pages_that_differ_fail_the_run(site, monkeypatch):
-    monkeypatch.setattr("headrace.steps.http.read.MAX_EMPTY_PAGES", 3)
+    monkeypatch.setattr("headrace.steps.http.paging.MAX_EMPTY_PAGES", 3)
     site.on("/", *(page({"page": number, "data": [1] * (number == 3)}) for number in range(1, 10)))
     ran = await run_flow(read(url=site.url, items="response.body.data", next="{'page': response.page + 1}"))
     assert "3 pages in a row had no items; make `next` give null" in ran.failure.summary

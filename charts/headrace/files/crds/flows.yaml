@@ -806,7 +806,7 @@ spec:
                       - message: needs at least one of path, connection
                         rule: '[has(self.path), has(self.connection)].exists(x, x)'
                     readHttp:
-                      description: Emits the items of an API's pages. No page is fetched twice.
+                      description: Emits each item of an API's pages once, or fails the run.
                       properties:
                         body:
                           description: What to send.
@@ -835,7 +835,7 @@ spec:
                           - HEAD
                           type: string
                         next:
-                          description: A URL, query parameters to replace, or null at the end. By default the Link header.
+                          description: A URL, query parameters to replace, or null to end. By default the Link header.
                           type: string
                         rateLimit:
                           description: How many requests may start, evenly spaced, shared by all steps that use the connection.

@@ -71,7 +71,7 @@ class Http(RequestStep):
 
 
 class ReadHttp(RequestStep):
-    """Emits the items of an API's pages. No page is fetched twice."""
+    """Emits each item of an API's pages once, or fails the run."""
 
     role = "input"
 
@@ -82,5 +82,5 @@ class ReadHttp(RequestStep):
     )
     next: ResponseExpression | None = Field(
         None,
-        description="A URL, query parameters to replace, or null at the end. By default the Link header.",
+        description="A URL, query parameters to replace, or null to end. By default the Link header.",
     )

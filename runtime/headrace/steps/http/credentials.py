@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 from headrace.steps.core.connection import Connection, basic_login
 from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.core.tls import trust_of
+from headrace.steps.http.body import FORM
 from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, Transport, parse_url
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-FORM = "application/x-www-form-urlencoded"
 _ASSUMED_LIFETIME = 3600
 
 
@@ -21,7 +21,7 @@ def basic(user: str, password: str) -> str:
 
 
 class Credentials:
-    """Those of one version of one Secret."""
+    """The headers, OAuth2 token and TLS settings from one version of a Secret."""
 
     def __init__(self, connection: Connection, transport: Transport) -> None:
         self.connection = connection
@@ -68,7 +68,7 @@ class AccessToken:
             reply = await self._ask({"authorization": basic(client, secret)}, {})
             if reply.head.status in (400, 401, 403):
                 reply = await self._ask({}, {"client_id": client, "client_secret": secret})
-            reply.check(repeatable=True)
+            reply.check()
             grant = reply.body()
         except Transient as outage:
             outage.maybe_done = False  # The step's own request has not been sent.

@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 
 _NAT64 = ip_network("64:ff9b::/96")
-_METADATA = ip_address("fd00:ec2::254")  # AWS's IPv6 twin of its link-local service
+_METADATA = ip_address("fd00:ec2::254")  # AWS serves the same over IPv6 here
 
 
 class LinkLocal(PermissionError):
@@ -20,7 +20,7 @@ def is_link_local(host: str) -> bool:
 
 
 def open_socket(target: tuple[Any, ...]) -> socket.socket:
-    """Makes the socket of every connection. No name or redirect can hide the address that it sees."""
+    """Makes the socket of every connection. It checks the resolved address, so no name can get past it."""
     family, kind, protocol, _, (host, *_) = target
     if is_link_local(host):
         raise LinkLocal("a link-local address")

@@ -2,17 +2,20 @@
 
 import re
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
 from aiohttp import ClientResponse
 
 from headrace.language.json import JsonError, loads
 from headrace.steps.core.errors import BadMessage, StepError, Transient
+from headrace.steps.http import rate_limits
 
 MAX_SIZE = 16 * 2**20
 _EXCERPT = 300
 _NOT_ACTED_ON = (408, 425, 429, 503)
+_TEMPORARY_WITH_RETRY_AFTER = (403, 409, 413, 423)
+# How Google, GitHub and Salesforce word a 403 that is about a rate limit.
+_RATE_LIMIT_WORDS = rb"rate.?limit.?exceeded|secondary rate limit|request_limit_exceeded"
 _REFUSED_CREDENTIALS = (401, 403, 407)
 
 
@@ -20,25 +23,36 @@ class Reply(NamedTuple):
     head: ClientResponse
     content: bytes  # decompressed, and cut off soon after MAX_SIZE
     label: str  # what errors call the request
-    stayed: bool  # no redirect left the request's origin
+    same_origin: bool  # no redirect left the request's origin
+    resent: bool = False  # the server may have acted on an earlier try too
 
-    def check(self, *, repeatable: bool) -> None:
+    def check(self, *, key_in_use: bool = False) -> None:
         """Raises the kind of failure that the status stands for, if it is one."""
         status = self.head.status
         if 200 <= status < 300:
             return
         summary = f"the server answered HTTP {status}"
         text = f"{self.label} was answered with HTTP {status}{self._excerpt()}"
-        if status in _NOT_ACTED_ON or status >= 500:
-            wait = retry_after(self.head.headers.get("Retry-After", ""), datetime.now(UTC))
-            maybe_done = not repeatable and status not in _NOT_ACTED_ON
-            raise Transient(text, summary=summary, retry_after=wait, maybe_done=maybe_done)
+        declined = key_in_use or status in _NOT_ACTED_ON or self._asks_to_wait()
+        if declined or status >= 500:
+            wait = rate_limits.wait(self.head.headers, datetime.now(UTC))
+            raise Transient(text, summary=summary, retry_after=wait, maybe_done=not declined)
         if status in _REFUSED_CREDENTIALS:
             remedy = "; check the connection's credentials"
             raise StepError(text + remedy, summary=summary + remedy)
         if status < 400:
             raise StepError(f"{text}; write the address that it has moved to", summary=summary)
         raise BadMessage(text, status=status)
+
+    def mentions(self, pattern: bytes) -> bool:
+        """Whether the start of the body matches, in any case."""
+        return bool(re.search(pattern, self.content[:4096], re.IGNORECASE))
+
+    def _asks_to_wait(self) -> bool:
+        status, headers = self.head.status, self.head.headers
+        if status in _TEMPORARY_WITH_RETRY_AFTER and "Retry-After" in headers:
+            return True
+        return status == 403 and (rate_limits.is_spent(headers) or self.mentions(_RATE_LIMIT_WORDS))
 
     def body(self) -> Any:
         """JSON if it is that, null if it is empty, or else text."""
@@ -66,14 +80,3 @@ class Reply(NamedTuple):
             # Half of an echoed credential would not be recognised, and so not be hidden.
             text = re.sub(r'[^\s"]*$', "…", text, count=1)
         return f": {text}" if text else ""
-
-
-def retry_after(header: str, now: datetime) -> float:
-    """The seconds that a Retry-After header asks for, as a number or as a date."""
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header):
-        return float(header)
-    try:
-        moment = parsedate_to_datetime(header)
-    except (ValueError, OverflowError):
-        return 0
-    return max((moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds(), 0)

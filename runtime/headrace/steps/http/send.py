@@ -12,35 +12,35 @@ from headrace.steps.core.base import BAD_MESSAGE, Chunks, EachMessage
 from headrace.steps.core.chunk import Chunk
 from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage
-from headrace.steps.http.caller import Caller
+from headrace.steps.http.client import Client
 from headrace.steps.http.idempotency import Keys
 from headrace.steps.http.transport import Request
 
-# How far, in multiples of `concurrency`, requests may run ahead of a slow one whose turn it is to be emitted.
-_LEAD = 4
+# Messages leave in order, so a slow request holds back later ones. This many times `concurrency` may wait.
+_WINDOW = 4
 
 
 class Http(EachMessage[spec.Http]):
     def __init__(self, spec: spec.Http) -> None:
         super().__init__(spec)
         whole_message = "{{message}}" if spec.method in ("POST", "PUT", "PATCH") else None
-        self._caller = Caller(spec, whole_message if spec.body is None else spec.body)
+        self._client = Client(spec, whole_message if spec.body is None else spec.body)
 
     async def close(self) -> None:
-        await self._caller.close()
+        await self._client.close()
 
     async def handle(self, message: Any, scope: Scope, context: Context) -> Any:
         into, key = self.spec.into, context.local(Keys).next(message, context)
         if into and message is not None and not isinstance(message, dict):
             raise BadMessage(f"`into` needs a message that is a map, not {type_name(type(message))}")
-        request = self._caller.prepare(message, scope, context)
+        request = self._client.prepare(message, scope, context)
         request.headers.setdefault("idempotency-key", key)
         # A GET whose reply is kept is a look-up, which the steps below cannot do without.
         if context.dry_run and not (into and request.method == "GET"):
             context.show(_shown(request))
             reply = None
         else:
-            reply = await self._caller.call(request, context)
+            reply = await self._client.call(request, context)
         return {**(message or {}), into: reply and reply.body()} if into else message
 
     def process(self, chunk: Chunk, context: Context) -> Chunks:
@@ -59,7 +59,7 @@ class Http(EachMessage[spec.Http]):
                 )
 
         started = ((index, asyncio.create_task(handle(index))) for index in range(len(chunk.messages)))
-        window = deque(islice(started, _LEAD * self.spec.concurrency))
+        window = deque(islice(started, _WINDOW * self.spec.concurrency))
         try:
             while window:
                 await asyncio.wait([window[0][1]])

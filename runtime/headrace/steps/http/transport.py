@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from ssl import SSLContext
+from string import punctuation
 from urllib.parse import quote, urljoin, urlsplit
 
 import aiohttp
@@ -14,7 +15,9 @@ from headrace.steps.http.guard import LinkLocal, open_socket
 from headrace.steps.http.reply import MAX_SIZE, Reply
 
 MAX_REDIRECTS = 10
-# Shorter than most servers keep an idle connection: a POST on one that is closing could not be repeated.
+_MAX_HEADER_BYTES = 128 * 1024
+_MAX_HEADERS = 512
+# Seconds. Most servers keep an idle connection longer, so a POST seldom meets one that is being closed.
 _KEEP_ALIVE = 4
 _URL_CHARACTERS = "%/?:@!$&'()*+,;="
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -34,7 +37,7 @@ class Request:
         return self.method not in ("POST", "PATCH")
 
     def moved(self, url: URL) -> "Request":
-        """The request for an address that a reply gave. Headers stay behind at their origin, for good."""
+        """The request for an address that a reply gave. Once it has left the origin, it has no headers."""
         if (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port):
             return replace(self, url=url)
         headers = {name: value for name, value in self.headers.items() if name == "content-type"}
@@ -43,11 +46,15 @@ class Request:
 
 @lru_cache(maxsize=64)
 def parse_url(text: str, base: URL | None = None) -> URL:
-    """Keeps the escapes as they are written, which a signed address depends on."""
+    """Keeps escapes as they are written, since a signed address depends on them.
+
+    With a `base`, the address is a server's own, so its punctuation is kept too.
+    """
+    safe = punctuation if base else _URL_CHARACTERS
     try:
         parts = urlsplit(urljoin(str(base), text) if base else text)
         if origin := _origin(parts.scheme, parts.netloc):
-            path, query = quote(parts.path, _URL_CHARACTERS), quote(parts.query, _URL_CHARACTERS)
+            path, query = (quote(part, safe, errors="surrogateescape") for part in (parts.path, parts.query))
             return URL(f"{origin}{path or '/'}{'?' if query else ''}{query}", encoded=True)
     except ValueError:
         pass
@@ -63,8 +70,10 @@ def _origin(scheme: str, authority: str) -> str | None:
 class Transport:
     """A pool of connections. It keeps no cookies, and takes no proxy from the environment."""
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, *, resend: bool) -> None:
+        """With `resend`, aiohttp silently repeats a GET or the like once if its connection breaks."""
         self._timeout = timeout
+        self._middlewares = () if resend else (_report_broken_connection,)
         self._session: aiohttp.ClientSession | None = None
 
     async def close(self) -> None:
@@ -95,6 +104,10 @@ class Transport:
             # Ends before the whole request does, to tell a request that was never sent from one that was.
             timeout=aiohttp.ClientTimeout(connect=0.9 * self._timeout, ceil_threshold=self._timeout),
             headers={"User-Agent": "headrace"},
+            middlewares=self._middlewares,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
         )
         async with self._session.request(
             request.method,
@@ -110,13 +123,25 @@ class Transport:
             return Reply(head, bytes(content), request.label, request.trusted)
 
 
+async def _report_broken_connection(
+    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Turns the errors after which aiohttp would send a request again into one after which it does not."""
+    try:
+        return await handler(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError from error
+
+
 def _failure(request: Request, error: Exception, *, redirected: bool) -> StepError:
     cause, detail = _cause(error)
     text = f"{request.label}: {cause}{f' ({detail})' if detail else ''}"
     if isinstance(error, aiohttp.ClientConnectorCertificateError | aiohttp.InvalidURL) or _is_refused(error):
         return StepError(text, summary=cause)
     sent = redirected or not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-    return Transient(text, summary=cause, maybe_done=sent and not request.repeatable)
+    return Transient(text, summary=cause, maybe_done=sent)
 
 
 def _is_refused(error: Exception) -> bool:
@@ -124,7 +149,7 @@ def _is_refused(error: Exception) -> bool:
 
 
 def _cause(error: Exception) -> tuple[str, object]:
-    """Words that are fit for the status, and a detail for the journal that holds no URL."""
+    """Returns a summary for the status, and a detail for the journal. Neither holds the URL."""
     match error:
         case aiohttp.ClientConnectorCertificateError(certificate_error=detail):
             return "the server's certificate is not trusted; give the connection a `ca.crt`", detail
@@ -136,6 +161,8 @@ def _cause(error: Exception) -> tuple[str, object]:
             return "the address is not valid", error.description
         case aiohttp.ConnectionTimeoutError():
             return "cannot connect", "timed out"
+        case aiohttp.ClientResponseError():
+            return f"the reply is not HTTP, or has a header of over {_MAX_HEADER_BYTES >> 10} KiB", None
         case TimeoutError():
             return "no reply within the step's `timeout`", None
     return "the connection broke", type(error).__name__
@@ -143,7 +170,7 @@ def _cause(error: Exception) -> tuple[str, object]:
 
 def _redirected(request: Request, reply: Reply) -> Request | None:
     status, location = reply.head.status, reply.head.headers.get("Location")
-    # After 301 or 302 a POST would become a GET, perhaps of a login page, and pass though nobody took it.
+    # After 301 or 302 a POST would become a GET, perhaps of a login page, and succeed with its body lost.
     if not location or status not in ((303, 307, 308) if request.method == "POST" else _REDIRECTS):
         return None
     moved = request.moved(parse_url(location, request.url).with_user(None))

@@ -1,19 +1,19 @@
-"""What `http` and `readHttp` share: from a message to a request, and from a request to a good reply."""
+"""Builds requests from messages and sends them, with credentials and retries, for `http` and `readHttp`."""
 
 import re
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlencode
 
 from yarl import URL
 
-from headrace.language.json import dumps
-from headrace.language.template import Template, TextTemplate, UrlTemplate
-from headrace.language.values import text
+from headrace.language.template import TextTemplate, UrlTemplate
 from headrace.spec.steps.http import Http, ReadHttp
+from headrace.steps.core.connection import Connection
 from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage, StepError, Transient
-from headrace.steps.http.credentials import CONTROL_CHARACTER, FORM, Credentials, basic
+from headrace.steps.http.body import Body
+from headrace.steps.http.conflicts import Conflict, Conflicts
+from headrace.steps.http.credentials import CONTROL_CHARACTER, Credentials, basic
 from headrace.steps.http.reply import Reply
 from headrace.steps.http.transport import Request, Transport, parse_url
 
@@ -21,19 +21,19 @@ from headrace.steps.http.transport import Request, Transport, parse_url
 _FIXED_HOST = re.compile(r"(https?://[^/?{]+|\{\{+\s*params\.[^}]+\}\}+)([/?]|$)")
 
 
-class Caller:
+class Client:
     def __init__(self, spec: Http | ReadHttp, body: Any) -> None:
         self._spec = spec
         self._url = UrlTemplate(spec.url or "")
         self._headers = {name.lower(): TextTemplate(value) for name, value in spec.headers.items()}
-        self._body = None if body is None else Template(body)
-        self._transport = Transport(spec.timeout.total_seconds())
+        self._body = None if body is None else Body(body)
+        self._transport = Transport(spec.timeout.total_seconds(), resend=isinstance(spec, Http))
+        self._conflicts = Conflicts()
         self._credentials: Credentials | None = None
 
     @property
-    def varies(self) -> bool:
-        """Whether the request depends on the message."""
-        templates = [self._url, *self._headers.values(), self._body]
+    def depends_on_message(self) -> bool:
+        templates = [self._url, *self._headers.values(), self._body and self._body.template]
         return any(template and "message" in template.uses for template in templates)
 
     async def close(self) -> None:
@@ -41,7 +41,8 @@ class Caller:
 
     def prepare(self, message: Any, scope: Scope, context: Context) -> Request:
         written = self._url.render(message, scope)
-        address = self._address(written, context)
+        connection = context.connection()
+        address = self._address(written, connection)
         try:
             url = parse_url(address)
         except BadMessage as error:
@@ -57,14 +58,41 @@ class Caller:
             url = url.with_user(None)
         body = None
         if self._body:
-            body = _encode(
-                self._body.render(message, scope), headers.setdefault("content-type", "application/json")
-            )
+            if connection and (content_type := self._credentials_of(connection).headers.get("content-type")):
+                headers["content-type"] = content_type
+            body = self._body.encode(message, scope, headers.setdefault("content-type", "application/json"))
         return Request(self._spec.method, url, self._label(written, url), headers, body)
 
     async def call(self, request: Request, context: Context) -> Reply:
-        """A reply with a 2xx status, after as many attempts as the step's `retry` allows."""
-        return await context.retry(lambda: self._attempt(request, context))
+        """Returns a reply with a 2xx status, after as many attempts as the step's `retry` allows."""
+        key = request.headers.get("idempotency-key")
+        resent = False
+        unclear_conflict: Reply | None = None
+
+        async def attempt() -> Reply:
+            nonlocal resent, unclear_conflict
+            unclear_conflict = None
+            try:
+                reply, conflict = await self._send_authorized(request, context), Conflict.MESSAGE
+                if reply.head.status == 409 and key:
+                    conflict = self._conflicts.classify(reply, key, context.job)
+                    unclear_conflict = reply if conflict is Conflict.UNCLEAR else None
+                reply.check(key_in_use=conflict is not Conflict.MESSAGE)
+            except Transient as outage:
+                if outage.maybe_done:
+                    resent, outage.maybe_done = True, not request.repeatable
+                    if key:
+                        self._conflicts.note_unanswered(key)
+                raise
+            return reply._replace(resent=True) if resent else reply
+
+        try:
+            return await context.retry(attempt)
+        except Transient:
+            if unclear_conflict:
+                self._conflicts.note_lasting(context.job)
+                unclear_conflict.check()
+            raise
 
     def _label(self, written: str, url: URL) -> str:
         """Leaves out the Secret's address and the query, as either may be a credential."""
@@ -73,22 +101,20 @@ class Caller:
             return f"{spec.method} {written.partition('?')[0] or '/'} on {spec.connection!r}"
         return f"{spec.method} {str(url).partition('?')[0]}"
 
-    def _address(self, written: str, context: Context) -> str:
-        connection = context.connection()
+    def _address(self, written: str, connection: Connection | None) -> str:
         if connection is None or (connection.url is None and _FIXED_HOST.match(self._spec.url or "")):
             return written
         return connection.address(written)
 
-    async def _attempt(self, request: Request, context: Context) -> Reply:
+    async def _send_authorized(self, request: Request, context: Context) -> Reply:
         credentials = self._credentials_for(request, context)
         if credentials and credentials.oauth:
             token = await credentials.oauth.get()
             reply = await self._send(request, context, credentials, token)
-            if reply.head.status == 401 and reply.stayed:  # Tokens can be revoked before they expire.
+            if reply.head.status == 401 and reply.same_origin:  # Tokens can be revoked before they expire.
                 reply = await self._send(request, context, credentials, await credentials.oauth.get(token))
         else:
             reply = await self._send(request, context, credentials)
-        reply.check(repeatable=request.repeatable)
         return reply
 
     def _credentials_for(self, request: Request, context: Context) -> Credentials | None:
@@ -96,6 +122,9 @@ class Caller:
             return None
         if connection.url and not connection.covers(str(request.url)):
             raise Transient.plain(f"the Secret {connection.name!r} changed to another host during the run")
+        return self._credentials_of(connection)
+
+    def _credentials_of(self, connection: Connection) -> Credentials:
         if self._credentials is None or self._credentials.connection is not connection:
             self._credentials = Credentials(connection, self._transport)
         return self._credentials
@@ -112,13 +141,3 @@ class Caller:
             name = self._spec.connection or str(request.url.origin())
             await context.throttle(name, limit.per.total_seconds() / limit.requests)
         return await self._transport.send(request, credentials.tls if credentials else None)
-
-
-def _encode(body: Any, content_type: str) -> bytes:
-    kind = content_type.partition(";")[0].strip().lower()
-    if kind == FORM and isinstance(body, dict):
-        fields = [(name, value if isinstance(value, list) else [value]) for name, value in body.items()]
-        return urlencode([(name, text(value)) for name, values in fields for value in values]).encode()
-    if kind.endswith("json"):
-        return dumps(body)
-    return body if isinstance(body, bytes) else text(body).encode()
