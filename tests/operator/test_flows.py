@@ -121,6 +121,6 @@ def test_signed_deliveries_are_stored_while_a_step_has_a_mistake(namespace):
 async def test_the_keys_of_a_deleted_namespace_do_not_go_to_the_next_of_its_name(namespace, sandbox):
     kube = await Kube.connect(sandbox.kubeconfig)
     for uid, given in [("of-the-one-before", False), (await kube.namespace_uid(namespace.name), True)]:
-        await Secrets(kube, namespace.name).give(uid, {"keys": {"token": "secret"}})
+        await Secrets(kube, namespace.name).ensure(uid, {"keys": {"token": "secret"}})
         assert bool(namespace.get("secret", "keys")) == given
     await kube.close()

@@ -56,7 +56,7 @@ class StepRun:
     def _note(self, heading: str, entry: Any) -> Any:
         return self.run.details.add(self.node.name, heading, entry, self.run.secrets)
 
-    # The rest is what `headrace.steps.context.Context` describes.
+    # The rest is what `headrace.steps.core.context.Context` describes.
 
     @property
     def name(self) -> str:
