@@ -213,6 +213,8 @@ class Compiler:
         if not overload.flat:
             typed = zip(operands, overload.parameters, strict=True)
             self.weigh([operand._replace(kinds=kinds or operand.kinds) for operand, kinds in typed])
+        if overload.slow:
+            self.program.check_time()
         names = [operand.name for operand in operands]
         call = self.program.call(overload.function, *names)
         if overload.shortcut:

@@ -1,6 +1,8 @@
 """Limits on the work that one expression or template may do for one message."""
 
-from typing import Any, NoReturn
+from collections.abc import Iterable, Iterator
+from time import monotonic, thread_time
+from typing import Any, NoReturn, TypeVar
 
 from headrace.language.errors import EvaluationError
 from headrace.language.values import Optional
@@ -9,6 +11,11 @@ from headrace.language.values import Optional
 MAX_COST = 5_000_000
 FAILURE = 40  # what raising an error and passing over it costs
 MAX_TEXT = 16 * 2**20
+# Operations differ a thousandfold in what they take, so time is limited too. The event loop waits meanwhile.
+MAX_SECONDS = 1
+CHECK_EVERY = 0.01  # seconds
+
+T = TypeVar("T")
 
 
 def weigh(value: Any) -> int:
@@ -26,6 +33,30 @@ def exhausted() -> NoReturn:
     raise EvaluationError(
         f"the cost limit of {MAX_COST:,} operations is used up; split the list into messages first"
     )
+
+
+def check_time(cpu_start: float | None) -> tuple[float, float]:
+    """Raises if the time limit is used up. Returns when to call it next, and the `cpu_start` for that call.
+
+    It counts CPU time, so that a pod which is throttled or frozen does not blame the message. That clock is
+    slow to read, so callers watch the monotonic clock, and first call this after CHECK_EVERY, with None.
+    """
+    if cpu_start is None:
+        cpu_start = thread_time()
+    elif thread_time() - cpu_start > MAX_SECONDS:
+        raise EvaluationError(
+            f"the time limit of {MAX_SECONDS:g}s for one message is used up; split it into smaller ones first"
+        )
+    return monotonic() + CHECK_EVERY, cpu_start
+
+
+def timed(items: Iterable[T]) -> Iterator[T]:
+    """The items, for a loop that must end within the time limit."""
+    check_at, cpu_start = monotonic() + CHECK_EVERY, None
+    for item in items:
+        if monotonic() > check_at:
+            check_at, cpu_start = check_time(cpu_start)
+        yield item
 
 
 def check_length(characters: int) -> None:

@@ -15,7 +15,7 @@ from headrace.language.scope import Reader, Scope
 
 class Each(Protocol):
     def __call__(
-        self, messages: Sequence[Any], scope: Scope, origins: Any = None
+        self, messages: Sequence[Any], scope: Scope, origins: Any = None, until: float = ...
     ) -> tuple[list[Any], dict[int, EvaluationError]]: ...
 
 
@@ -35,7 +35,10 @@ class Compiled(Reader):
 
     @cached_property
     def each(self) -> Each:
-        """The values for a chunk, with None where one failed; and the errors, by index."""
+        """The values for a chunk, with None where one failed; and the errors, by index.
+
+        Once the monotonic clock passes `until` it stops early, after at least one message.
+        """
         return self._program.for_each(self._result.name)  # type: ignore[no-any-return]
 
     def _add(self, source: str, label: str = "", wanted: type | None = None) -> Operand:

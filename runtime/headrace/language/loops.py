@@ -22,6 +22,7 @@ def _loop(compiler: Compiler, node: Node, variables: Sequence[Node]) -> Iterator
     values = [Operand(program.local()) for _ in variables]
     header = f"for {', '.join(value.name for value in values)} in {walked}"
     with program.block(header), compiler.binding(variables, values):
+        program.check_time()
         yield values
 
 

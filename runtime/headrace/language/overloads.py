@@ -26,6 +26,8 @@ class Overload(NamedTuple):
     checks: dict[int, Callable[[Any], object]]
     # Takes the same time however large its arguments are, so the cost limit does not weigh them.
     flat: bool
+    # One call may take much of the time limit, which is therefore checked before it.
+    slow: bool
 
     def admits(self, arguments: Sequence[Kinds]) -> bool:
         return len(arguments) == len(self.parameters) and all(
@@ -54,20 +56,23 @@ def declare(
     shortcut: str | None = None,
     *,
     flat: bool = False,
+    slow: bool = False,
 ) -> None:
     """Adds an overload. Of those that fit a call, the first declared is taken."""
     checks = {at: get_args(one)[1] for at, one in enumerate(parameters) if get_origin(one) is Annotated}
-    overload = Overload(function, tuple(map(kinds, parameters)), kinds(result), shortcut, checks, flat)
+    overload = Overload(function, tuple(map(kinds, parameters)), kinds(result), shortcut, checks, flat, slow)
     OVERLOADS[name].append(overload)
 
 
-def define(name: str, shortcut: str | None = None, *, flat: bool = False) -> Callable[[F], F]:
+def define(
+    name: str, shortcut: str | None = None, *, flat: bool = False, slow: bool = False
+) -> Callable[[F], F]:
     """Declares the decorated function, once for each number of arguments that it takes."""
 
     def decorate(function: F) -> F:
         *parameters, result = function.__annotations__.values()
         for count in range(len(parameters) - len(unwrap(function).__defaults__ or ()), len(parameters) + 1):
-            declare(name, function, parameters[:count], result, shortcut, flat=flat)
+            declare(name, function, parameters[:count], result, shortcut, flat=flat, slow=slow)
         return function
 
     return decorate

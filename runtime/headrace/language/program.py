@@ -4,14 +4,16 @@ No text of the user's gets into it: every literal, field name and function is a 
 variable a numbered local. It sees no builtins but the few named here.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from textwrap import indent
+from time import monotonic
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
-from headrace.language.cost import MAX_COST
+from headrace.language.cost import CHECK_EVERY, MAX_COST, check_time
 from headrace.language.errors import EvaluationError, cause_of, place
 from headrace.language.overloads import Kinds
 from headrace.language.syntax import too_deep
@@ -29,7 +31,7 @@ def run(message, scope):
         raise explain(error) from None
 """
 _EACH = """\
-def run(messages, scope, origins=None):
+def run(messages, scope, origins=None, until=inf):
     values, errors = [], {{}}
 {setup}
     for message in messages:
@@ -39,6 +41,8 @@ def run(messages, scope, origins=None):
         except Exception as error:
             errors[len(values)] = explain(error)
             values.append(None)
+        if {now_and_then}clock() > until:
+            break
     return values, errors
 """
 
@@ -67,6 +71,7 @@ class Program:
         self.lines: list[str] = []
         self.inputs: dict[str, str] = {}  # from the scope: its name, and the local that holds it
         self.metered = False
+        self._timed = False
         self._sites: list[Site] = []
         self._globals: dict[str, Any] = {}
         self._numbers = count()
@@ -95,6 +100,10 @@ class Program:
         name = self.local()
         self.write(f"{name} = {code}")
         return Operand(name, kinds)
+
+    def check_time(self) -> None:
+        self._timed = True
+        self.write(f"if clock() > check_at: check_at, cpu_start = {self.call(check_time, 'cpu_start')}")
 
     @contextmanager
     def block(self, header: str) -> Iterator[None]:
@@ -129,11 +138,15 @@ class Program:
         reads: dict[str, str],
         first: list[str],
     ) -> Any:
-        body = [*first, *([f"fuel = {MAX_COST}"] if self.metered else []), *self.lines]
+        fuel = [f"fuel = {MAX_COST}"] if self.metered else []
+        timer = [f"check_at, cpu_start = clock() + {CHECK_EVERY}, None"] if self._timed else []
+        body = [*first, *fuel, *timer, *self.lines]
         source = frame.format(
             setup=indent("\n".join(reads.values()), "    " * setup_level),
             body=indent("\n".join(body), "    " * body_level),
             result=result,
+            # Other programs take time in proportion to the message, so 16 messages cannot take long.
+            now_and_then="" if self._timed else "not len(values) & 15 and ",
         )
 
         def explain(error: Exception) -> EvaluationError:
@@ -147,5 +160,6 @@ class Program:
 
         builtins = {one.__name__: one for one in (type, len, int, float, Exception)}
         namespace: dict[str, Any] = {"__builtins__": builtins, "explain": explain, **self._globals}
+        namespace |= {"clock": monotonic, "inf": math.inf}
         exec(compile(source, "<expression>", "exec"), namespace)
         return namespace["run"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from glob import escape
+from time import monotonic
 from typing import Any
 from urllib.parse import quote
 
@@ -19,11 +20,13 @@ _LIKE_CODE = re.compile(r"[|(\[?]| [-+*/] ")
 
 
 class _Sections:
-    """The values of the open sections, innermost last, and what is left of the cost limit."""
+    """The values of the open sections, innermost last, and what is left of the cost and time limits."""
 
     def __init__(self) -> None:
         self.values: list[Any] = []
         self.fuel = cost.MAX_COST
+        self.check_at = monotonic() + cost.CHECK_EVERY
+        self.cpu_start: float | None = None
 
 
 Render = Callable[[Any, Scope, _Sections | None], Any]
@@ -119,6 +122,8 @@ def _section(section: Section, find: Render, body: Render) -> Render:
             sections.fuel -= _COST_OF_ITEM
             if sections.fuel < 0:
                 cost.exhausted()
+            if monotonic() > sections.check_at:
+                sections.check_at, sections.cpu_start = cost.check_time(sections.cpu_start)
             sections.values.append(item)
             parts.append(body(message, scope, sections))
             sections.values.pop()

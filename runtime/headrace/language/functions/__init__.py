@@ -6,8 +6,9 @@ from headrace.language.functions import (
     formatting,
     numbers,
     optionals,
+    patterns,
     strings,
     times,
 )
 
-__all__ = ["containers", "conversions", "formatting", "numbers", "optionals", "strings", "times"]
+__all__ = ["containers", "conversions", "formatting", "numbers", "optionals", "patterns", "strings", "times"]

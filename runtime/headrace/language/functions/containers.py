@@ -5,6 +5,7 @@ from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
+from headrace.language.cost import timed
 from headrace.language.errors import EvaluationError, Missing, brief
 from headrace.language.operators import equal
 from headrace.language.overloads import declare, define
@@ -18,7 +19,7 @@ declare("in", lambda item, items: operator.contains(items, item), [str, list], b
 
 @define("in")
 def _in_list(item: Any, items: list[Any]) -> bool:
-    return any(equal(item, other) for other in items)
+    return any(equal(item, other) for other in (items if len(items) < 1000 else timed(items)))
 
 
 @define("in", flat=True)

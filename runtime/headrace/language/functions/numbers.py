@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_UP, Conte
 from functools import partial, reduce
 from typing import Any
 
+from headrace.language.cost import timed
 from headrace.language.errors import EvaluationError
 from headrace.language.operators import add, checked_int, less
 from headrace.language.overloads import declare, define
@@ -61,7 +62,7 @@ def _extreme(greatest: bool, values: list[Any]) -> Any:
     if not values:
         raise EvaluationError("an empty list has no least or greatest number")
     best, *others = _numbers(values)
-    for value in others:
+    for value in others if len(others) < 1000 else timed(others):
         if less(best, value) if greatest else less(value, best):
             best = value
     return best

@@ -1,12 +1,10 @@
-"""Text and patterns. Positions count code points."""
+"""Text. Positions count code points."""
 
 import operator
-import re
-from functools import lru_cache
-from typing import Annotated, Any
+from typing import Any
 
 from headrace.language.cost import check_length
-from headrace.language.errors import EvaluationError, brief
+from headrace.language.errors import EvaluationError
 from headrace.language.overloads import declare, define, expect
 
 _WHITE_SPACE = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
@@ -15,7 +13,6 @@ _WHITE_SPACE = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".jo
 _QUOTED = str.maketrans(
     {raw: "\\" + letter for raw, letter in zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True)}
 )
-_GROUP = re.compile(r"[\\$]([0-9])|\$\{(\w+)\}|\\\\|\$\$")
 
 declare("contains", operator.contains, [str, str], bool, "{1} in {0}")
 declare("startsWith", str.startswith, [str, str], bool, "{0}.startswith({1})")
@@ -45,12 +42,17 @@ def _index_of(text: str, part: str, start: int = 0) -> int:
     return text.find(part, _position(text, start))
 
 
-declare("lastIndexOf", str.rfind, [str, str], int)
+@define("lastIndexOf")
+def _last_index(text: str, part: str) -> int:
+    if len(part) < 100:
+        return text.rfind(part)
+    found = text[::-1].find(part[::-1])  # `rfind` can take len(text) * len(part) steps; `find` cannot.
+    return -1 if found < 0 else len(text) - found - len(part)
 
 
 @define("lastIndexOf")
 def _last_index_of(text: str, part: str, start: int) -> int:
-    return text.rfind(part, 0, _position(text, start) + len(part))
+    return _last_index(text[: _position(text, start) + len(part)], part)
 
 
 declare("substring", lambda text, start: text[_position(text, start) :], [str, int], str)
@@ -91,49 +93,3 @@ def _sha256(data: str | bytes) -> str:
     from hashlib import sha256  # Loads OpenSSL, which most flows do without.
 
     return sha256(data.encode() if isinstance(data, str) else data).hexdigest()
-
-
-@lru_cache(maxsize=128)
-def _compiled(pattern: str) -> Any:
-    """RE2 matches in linear time, whatever the pattern and the text."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace")
-        raise EvaluationError(f"{brief(pattern)} is not an RE2 pattern: {reason}") from None
-
-
-Pattern = Annotated[str, _compiled]
-
-
-@define("matches")
-def _matches(text: str, pattern: Pattern) -> bool:
-    return _compiled(pattern).search(text) is not None
-
-
-@define("regexReplace")
-def _regex_replace(text: str, pattern: Pattern, to: str) -> str:
-    length = len(text)
-
-    def replacement(found: Any) -> str:
-        nonlocal length
-        replaced = _GROUP.sub(lambda reference: _group(found, reference), to)
-        length += len(replaced)
-        check_length(length)
-        return replaced
-
-    return str(_compiled(pattern).sub(replacement, text))
-
-
-def _group(found: Any, reference: re.Match[str]) -> str:
-    name = reference[1] or reference[2]
-    if name is None:
-        return reference[0][0]
-    try:
-        return found.group(int(name) if name.isdigit() else name) or ""
-    except IndexError:
-        raise EvaluationError(f"the pattern has no group {name} (write $$ for a dollar sign)") from None

@@ -31,16 +31,20 @@ _PATTERNS = {
     "a": "|".join(f"{name}|{name[:3]}" for name in _WEEKDAYS),
     "b": "|".join(f"{name}|{name[:3]}" for name in _MONTHS) + "|sept",
     "f": "[0-9]{1,9}",
-    "n": r"\s+",
     "p": "am|pm",
     "s": "[+-]?[0-9]{1,12}",
-    "t": r"\s+",
     "z": "z|[+-][0-9]{2}(?::?[0-5][0-9]){0,2}",
     "Z": "utc[+-][0-9]{2}:[0-9]{2}|[a-z]{1,6}|[+-][0-9]{2,6}",
     "%": "%",
 }
 _NUMERIC = {*_DIGITS, "f", "s"}
-_KNOWN = {*_SHORTHANDS, *_SYNONYMS, *_DIGITS, *_PATTERNS}
+_KNOWN = {*_SHORTHANDS, *_SYNONYMS, *_DIGITS, *_PATTERNS, "n", "t"}
+
+# Python's `re` tries every way to divide a text among the directives, so these keep the ways few.
+_MAX_LAYOUT = 1000
+_MAX_TEXT = 5000
+_MAX_WAYS = 10_000
+_LENGTHS = {"a": 2, "b": 3, "f": 9, "s": 12, "z": 3, "Z": 6}  # how many lengths a match can have
 
 Fields = dict[str, str]  # the text that each directive matched, by the directive's letter
 
@@ -48,6 +52,8 @@ Fields = dict[str, str]  # the text that each directive matched, by the directiv
 @lru_cache(maxsize=128)
 def expand(layout: str) -> str:
     """Spells out shorthands such as `%F`. Refuses `yyyy-MM-dd` and `%Q`, which strftime would just copy."""
+    if len(layout) > _MAX_LAYOUT:
+        raise EvaluationError(f"the format is longer than the limit of {_MAX_LAYOUT:,} characters")
     letters = {letter for _, letter in _DIRECTIVE.findall(layout)}
     if not letters or letters - _KNOWN:
         raise EvaluationError(f"{brief(layout)} is not a strftime format (write it as %Y-%m-%d %H:%M:%S)")
@@ -83,7 +89,7 @@ def _portable(directive: re.Match[str], moment: datetime) -> str:
 def read(text: str, layout: str, zone: tzinfo) -> Timestamp:
     pattern, letters = _compile(layout)
     try:
-        found = pattern.fullmatch(text.strip())
+        found = len(bare := text.strip()) <= _MAX_TEXT and pattern.fullmatch(bare)
         if not found:
             raise ValueError
         fields = dict(zip(letters, found.groups(), strict=True))
@@ -101,8 +107,9 @@ def read(text: str, layout: str, zone: tzinfo) -> Timestamp:
 @lru_cache(maxsize=128)
 def _compile(layout: str) -> tuple[re.Pattern[str], list[str]]:
     """Returns a pattern with one group for each directive, and the directives' letters."""
-    first, *rest = _DIRECTIVE.split(expand(layout).strip())
-    pattern, letters, previous = _literal(first), [], ""
+    plain = _DIRECTIVE.sub(lambda found: " " if found[2] in ("n", "t") else found[0], expand(layout))
+    first, *rest = _DIRECTIVE.split(plain.strip())
+    pattern, letters, previous, ways = _literal(first), [], "", 1
     for flag, written, literal in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         letter = _SYNONYMS.get(written, written)
         if previous == "s" and letter in _NUMERIC:
@@ -113,8 +120,12 @@ def _compile(layout: str) -> tuple[re.Pattern[str], list[str]]:
             whole = letter in "YGygC" or (previous in _NUMERIC and not spaced)
             least = _DIGITS[letter] if whole and flag not in ("-", "_") else 1
             pattern += f" {{0,{_DIGITS[letter] - 1}}}([0-9]{{{least},{_DIGITS[letter]}}})"
+            lengths = _DIGITS[letter] - least + 1
         else:
             pattern += f"({_PATTERNS[letter]})"
+            lengths = _LENGTHS.get(letter, 1)
+        if (not literal or literal[0].isalnum()) and (ways := ways * lengths) > _MAX_WAYS:
+            raise EvaluationError(f"{brief(layout)} can be read in too many ways (separate its parts)")
         pattern += _literal(literal)
         letters.append(letter)
         previous = "" if literal else letter

@@ -64,7 +64,7 @@ def _timestamp(text: str) -> Timestamp:
     return Timestamp(nanos(moment) + int((found[1] or "")[6:9].ljust(3, "0")))
 
 
-@define("duration")
+@define("duration", slow=True)
 def _duration(text: str) -> Duration:
     if _DURATION.fullmatch(text):
         amounts = _AMOUNT.findall(text)
