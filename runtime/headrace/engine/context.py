@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -27,6 +28,8 @@ _PUBLISH_OVERHEAD = 200  # bytes in memory, beside the message
 
 
 class StepRun:
+    pause_at = math.inf
+    postponed = 0
     _local: Any = None
     _turned_away: list[Chunk] | None = None
     rejected: list[Chunk] | None = None

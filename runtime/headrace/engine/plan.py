@@ -1,17 +1,22 @@
 """A flow, ready to run."""
 
+from time import monotonic
+
 from headrace.engine.contract import Host, Result
 from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
 from headrace.engine.notify import Notifier
-from headrace.engine.pump import Pump, pump_now
+from headrace.engine.pump import Pump, pump_now, timed_out
 from headrace.engine.run import FlowRun, RunFailed
 from headrace.engine.run_details import Sample
 from headrace.spec.flow import FlowSpec
 from headrace.spec.runs import Failure, FailureKind, RunRecord, StepCount
+from headrace.steps.core.base import TURN
 from headrace.steps.core.chunk import Chunk
 from headrace.steps.core.context import Publish
 from headrace.steps.core.job import JobInfo
+
+_SLOW_FOR = 1.0  # seconds for which a plan is not `immediate` after a slow run
 
 
 class Plan:
@@ -28,8 +33,13 @@ class Plan:
         self._error_limit = spec.on_error.limit
         self._deadlines = Deadlines(spec.timeout)
         self._notifier = Notifier(spec)
-        # No step waits, holds or multiplies messages, so a run is too short to need a timeout.
-        self.immediate = all(node.single_pass for node in self._graph.nodes)
+        self._single_pass = all(node.single_pass for node in self._graph.nodes)
+        self._slow_until = 0.0
+
+    @property
+    def immediate(self) -> bool:
+        """Whether a run may skip the event loop: no step waits, holds or multiplies messages, or was slow."""
+        return self._single_pass and (not self._slow_until or monotonic() > self._slow_until)
 
     def new_counts(self) -> list[StepCount]:
         return list(map(StepCount, self._names))
@@ -37,6 +47,7 @@ class Plan:
     def run_now(self, job: JobInfo, host: Host) -> Result:
         """The same as `run`, several times quicker, for a plan that is `immediate`."""
         run = FlowRun(self._graph, job, host, self.new_counts(), self._params, self._error_limit)
+        began = monotonic()
         try:
             if job.params:
                 self._override_params(run)
@@ -44,6 +55,11 @@ class Plan:
                 pump_now(run, edge.target, Chunk([job.input]))
         except RunFailed as failed:
             return run.failed(failed.failure)
+        finally:
+            if (took := monotonic() - began) > TURN:
+                self._slow_until = began + took + _SLOW_FOR
+        if took > TURN and took > self.spec.timeout.total_seconds():
+            return run.failed(timed_out(run, self._graph.nodes[-1], self.spec.timeout))
         return run.succeeded()
 
     async def run(

@@ -11,7 +11,7 @@ from collections.abc import Awaitable
 from contextlib import AsyncExitStack, aclosing
 from datetime import timedelta
 from time import monotonic
-from typing import Any
+from typing import Any, ClassVar
 
 from headrace.engine.context import Deliveries, StepRun
 from headrace.engine.contract import Result
@@ -21,7 +21,7 @@ from headrace.engine.run import FlowRun, RunFailed
 from headrace.engine.spool import Spool
 from headrace.spec.durations import format_duration
 from headrace.spec.runs import Failure
-from headrace.steps.core.base import AsyncStep, Chunks, Transform
+from headrace.steps.core.base import TURN, AsyncStep, Chunks, Transform
 from headrace.steps.core.chunk import CHUNK_SIZE, Chunk, merge
 from headrace.steps.core.errors import StepError
 from headrace.steps.core.memory import footprint
@@ -29,7 +29,8 @@ from headrace.steps.transforms.join import Join
 
 _log = logging.getLogger(__name__)
 
-_TURN = 0.02  # seconds of work after which the event loop gets a turn
+_STALL = 0.2  # seconds in one call of a step, after which all runs rest
+_REST = 0.02
 _CHUNKS_AHEAD = 10
 _CLEANUP_SECONDS = 10
 _NOTHING = Chunk([])
@@ -49,6 +50,11 @@ def pump_now(run: FlowRun, node: Node, chunk: Chunk) -> None:
         pump_now(run, edge.target, emitted)
 
 
+def timed_out(run: FlowRun, node: Node, timeout: timedelta) -> Failure:
+    error = StepError.plain(f"the run passed its timeout of {format_duration(timeout)}; raise `timeout`")
+    return run.blame(node, error).failure
+
+
 class _Stage(StepRun):
     """A step, with what the pump must know of it."""
 
@@ -60,6 +66,8 @@ class _Stage(StepRun):
 
 
 class Pump:
+    # Shared by all runs. One turn of the loop would run each of them again before a lease could be renewed.
+    _rest_until: ClassVar[float] = 0.0
     _interrupted: Node | None = None
 
     def __init__(self, run: FlowRun) -> None:
@@ -70,7 +78,7 @@ class Pump:
         """Takes the message through the graph. Raises nothing but CancelledError."""
         run, task = self._run, asyncio.current_task()
         assert task
-        cancellations, self._next_turn = task.cancelling(), monotonic() + _TURN
+        cancellations, self._next_turn = task.cancelling(), monotonic() + TURN
         run.deadline = deadlines.start(task)
         try:
             try:
@@ -88,7 +96,7 @@ class Pump:
         except asyncio.CancelledError:
             if not expired or task.cancelling() > cancellations:
                 raise
-            return run.failed(self._timed_out(deadlines.timeout))
+            return run.failed(timed_out(run, self._interrupted or run.graph.nodes[0], deadlines.timeout))
         finally:
             if run.cleanup is not None:
                 await self._clean_up(run.cleanup)
@@ -134,10 +142,9 @@ class Pump:
             return self._transform(stage, step, chunk)
         if isinstance(step, Join) and not stage.has_right:
             if held:
-                step.hold(chunk, stage)
-            else:
-                stage.early = stage.early or Spool()
-                stage.early.add(chunk, footprint(chunk.messages))
+                return self._pass_on(stage, step.hold(chunk, stage))
+            stage.early = stage.early or Spool()
+            stage.early.add(chunk, footprint(chunk.messages))
             return self._deliver(stage.emit(_NOTHING))
         assert isinstance(step, AsyncStep)
         pass_on = self._read_ahead if stage.node.reads_ahead else self._pass_on
@@ -160,14 +167,21 @@ class Pump:
                 await self._send(edge, None, last=True)
 
     async def _transform(self, stage: _Stage, step: Transform[Any], chunk: Chunk) -> None:
-        """In strides, so that a costly expression cannot keep the event loop for a whole chunk."""
+        """Gives the step a part of the chunk at a time, so that the event loop gets its turns."""
         start, size, parts = 0, len(chunk.messages), []
         while start < size:
-            if start and monotonic() > self._next_turn:
+            began = monotonic()
+            if began > self._next_turn or began < Pump._rest_until:
                 await self._give_way()
-            stop, began = min(start + stage.stride, size), monotonic()
-            parts.append(step.apply(chunk if stop - start == size else chunk.cut(start, stop), stage))
-            fits = int((stop - start) * _TURN / max(monotonic() - began, 1e-6))
+                began = monotonic()
+            stop, stage.pause_at = min(start + stage.stride, size), began + TURN
+            try:
+                parts.append(step.apply(chunk if stop - start == size else chunk.cut(start, stop), stage))
+            finally:
+                if (took := monotonic() - began) > _STALL:
+                    Pump._rest_until = began + took + _REST
+            stop, stage.postponed = stop - stage.postponed, 0
+            fits = int((stop - start) * TURN / max(took, 1e-6))
             start, stage.stride = stop, max(1, min(fits, stage.stride * 16, 10 * CHUNK_SIZE))
         if stage.node.single_pass:
             stage.count.state = "Done"
@@ -213,8 +227,11 @@ class Pump:
             await self._give_way()
 
     async def _give_way(self) -> None:
-        await asyncio.sleep(0)
-        self._next_turn = monotonic() + _TURN
+        # Past the deadline it must really wait, or the run could end before the timer cancels it.
+        await asyncio.sleep(0 if monotonic() < self._run.deadline else _REST)
+        while (rest := Pump._rest_until - monotonic()) > 0:
+            await asyncio.sleep(rest)
+        self._next_turn = monotonic() + TURN
 
     async def _commit(self) -> None:
         for node, commit in self._run.commits or ():
@@ -223,10 +240,6 @@ class Pump:
                 await commit()
             except Exception as error:
                 raise self._run.blame(node, error) from None
-
-    def _timed_out(self, timeout: timedelta) -> Failure:
-        error = StepError.plain(f"the run passed its timeout of {format_duration(timeout)}; raise `timeout`")
-        return self._run.blame(self._interrupted or self._run.graph.nodes[0], error).failure
 
     async def _clean_up(self, cleanup: AsyncExitStack) -> None:
         try:

@@ -23,7 +23,7 @@ class PublishStep(Transform[pure.Publish]):
         def publish(index: int) -> None:
             context.publish(self._job(chunk.messages[index], context.scope_at(chunk.origin(index))))
 
-        return attempt(publish, chunk, context)[0]
+        return attempt(publish, chunk, context, may_postpone=True)[0]
 
     def _job(self, message: Any, scope: Scope) -> Publish:
         body = dumps(self._message.render(message, scope) if self._message else message)

@@ -23,6 +23,7 @@ Chunks = AsyncGenerator[Chunk, None]
 # The errors that fail one message and no more.
 BAD_MESSAGE = (BadMessage, EvaluationError, JsonError)
 
+TURN = 0.02  # seconds of work after which the event loop gets a turn
 _LINGER = 0.1  # seconds for which a handled message waits for others to share its chunk
 
 
@@ -70,6 +71,7 @@ class Input(AsyncStep[Spec]):
                         yield read
             except BAD_MESSAGE as error:
                 context.reject(message, error, origin)
+                yield Chunk([])  # It may have failed slowly and without waiting, so the loop needs a turn.
 
 
 class EachMessage(AsyncStep[Spec]):

@@ -35,6 +35,11 @@ class Attachment(NamedTuple):
 class Context(Protocol):
     """One step in one run."""
 
+    # When a Transform should return, on the monotonic clock, so that the event loop gets a turn. It then sets
+    # `postponed` to the number of messages at the chunk's end that it left alone, and is given them again.
+    pause_at: float
+    postponed: int
+
     @property
     def name(self) -> str:
         """The step's name."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from time import monotonic
 
 from headrace.language.template import PathTemplate
 from headrace.spec.steps import files as spec
@@ -25,6 +26,8 @@ class WriteFile(Transform[spec.WriteFile]):
             whole = len(indexes) == len(chunk.messages)
             misfits = output.add(chunk.messages if whole else [chunk.messages[index] for index in indexes])
             rejected |= {indexes[place]: BadMessage(reason) for place, reason in misfits.items()}
+        if context.postponed:
+            chunk = chunk.cut(0, len(chunk.messages) - context.postponed)
         for index in sorted(rejected):
             context.reject(chunk.messages[index], rejected[index], chunk.origin(index))
         return chunk.pick(i for i in range(len(chunk.messages)) if i not in rejected) if rejected else chunk
@@ -42,6 +45,9 @@ class WriteFile(Transform[spec.WriteFile]):
             return {self._only_output(context): range(len(chunk.messages))} if chunk.messages else {}
         delivery, groups = self._delivery(context), defaultdict(list)
         for index, message in enumerate(chunk.messages):
+            if index and monotonic() > context.pause_at:
+                context.postponed = len(chunk.messages) - index
+                break
             try:
                 path = self._path.render(message, context.scope_at(chunk.origin(index)))
                 groups[delivery.output(path)].append(index)

@@ -1,5 +1,6 @@
 from typing import Any
 
+from headrace.language.cost import timed
 from headrace.spec.steps import pure
 from headrace.steps.core.base import Transform
 from headrace.steps.core.chunk import Chunk
@@ -9,12 +10,16 @@ from headrace.steps.core.evaluation import as_object, attempt, spread
 
 Row = dict[str, Any]
 
+_MAX_PREFIX = 1000  # characters; it is copied into the name of every field below it
+
 
 class Flatten(Transform[pure.Flatten]):
     expands = True
 
     def apply(self, chunk: Chunk, context: Context) -> Chunk:
-        return spread(*attempt(lambda index: self._rows(chunk.messages[index]), chunk, context))
+        return spread(
+            *attempt(lambda index: self._rows(chunk.messages[index]), chunk, context, may_postpone=True)
+        )
 
     def _rows(self, message: Any) -> list[Row]:
         row, explode = self._flatten(as_object(message), "", {}), self.spec.explode
@@ -26,9 +31,11 @@ class Flatten(Transform[pure.Flatten]):
         if not items:
             del row[key]
             return [row]
-        return [self._flatten(row | {key: item}, "", {}) for item in items]
+        return [self._flatten(row | {key: item}, "", {}) for item in timed(items)]
 
     def _flatten(self, nested: Row, prefix: str, row: Row) -> Row:
+        if len(prefix) > _MAX_PREFIX:
+            raise BadMessage(f"a field's name would be longer than {_MAX_PREFIX:,} characters")
         for name, value in nested.items():
             key = f"{prefix}{name}"
             if not isinstance(value, dict):

@@ -9,7 +9,7 @@ from headrace.spec.steps import pure
 from headrace.steps.core.base import AsyncStep, Chunks
 from headrace.steps.core.chunk import CHUNK_SIZE, Chunk
 from headrace.steps.core.context import Context
-from headrace.steps.core.evaluation import as_object, attempt, evaluate
+from headrace.steps.core.evaluation import as_object, attempt, evaluate_in_parts
 from headrace.steps.core.memory import ENTRY_BYTES, check_held, footprint
 
 _NUMBERS = {int, float, Decimal}
@@ -32,33 +32,33 @@ class Join(AsyncStep[pure.Join]):
         self._right = Expression(spec.right)
         self._unmatched = [None] if spec.type == "Left" else []
 
-    def hold(self, chunk: Chunk, context: Context) -> None:
+    async def hold(self, chunk: Chunk, context: Context) -> Chunks:
         right = context.local(_Right)
         if self.spec.into is None:
             chunk = _objects(chunk, "the RIGHT message", context)
-        chunk, keys = evaluate(self._right, chunk, context)
-        for key, message in zip(keys, chunk.messages, strict=True):
-            if key is not None:
-                right.by_key.setdefault(identity(key), []).append(message)
-                right.key_types.add(type(key))
-                right.size += (
-                    2 * ENTRY_BYTES + footprint(key) + footprint(message)
-                )  # Each key has a list too.
-        check_held(right.size, self.spec, "RIGHT messages", "name the smaller input last in `from`")
+        for part, keys in evaluate_in_parts(self._right, chunk, context):
+            for key, message in zip(keys, part.messages, strict=True):
+                if key is not None:
+                    right.by_key.setdefault(identity(key), []).append(message)
+                    right.key_types.add(type(key))
+                    right.size += 2 * ENTRY_BYTES + footprint(key) + footprint(message)  # A key has a list.
+            check_held(right.size, self.spec, "RIGHT messages", "name the smaller input last in `from`")
+            yield Chunk([])
 
     async def process(self, chunk: Chunk, context: Context) -> Chunks:
         matches, into = context.local(_Right).by_key, self.spec.into
-        chunk, keys = evaluate(self._left, _objects(chunk, "the LEFT message", context), context)
-        _warn_of_mixed_keys(keys, context)
-        rows, indexes = [], []
-        for index, (key, left) in enumerate(zip(keys, chunk.messages, strict=True)):
-            for right in matches.get(identity(key), self._unmatched):
-                rows.append(left | {into: right} if into else left | (right or {}) | left)
-                indexes.append(index)
-                if len(rows) == CHUNK_SIZE:
-                    yield chunk.derive(rows, indexes)
-                    rows, indexes = [], []
-        yield chunk.derive(rows, indexes)
+        chunk = _objects(chunk, "the LEFT message", context)
+        for part, keys in evaluate_in_parts(self._left, chunk, context):
+            _warn_of_mixed_keys(keys, context)
+            rows, indexes = [], []
+            for index, (key, left) in enumerate(zip(keys, part.messages, strict=True)):
+                for right in matches.get(identity(key), self._unmatched):
+                    rows.append(left | {into: right} if into else left | (right or {}) | left)
+                    indexes.append(index)
+                    if len(rows) == CHUNK_SIZE:
+                        yield part.derive(rows, indexes)
+                        rows, indexes = [], []
+            yield part.derive(rows, indexes)
 
 
 def _warn_of_mixed_keys(left_keys: list[Any], context: Context) -> None:

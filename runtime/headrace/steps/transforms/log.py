@@ -15,4 +15,4 @@ class Log(Transform[pure.Log]):
         def log(index: int) -> None:
             context.log(self._text.render(chunk.messages[index], context.scope_at(chunk.origin(index))))
 
-        return attempt(log, chunk, context)[0]
+        return attempt(log, chunk, context, may_postpone=True)[0]
