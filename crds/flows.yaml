@@ -76,7 +76,7 @@ spec:
               notify:
                 description: Whom to tell about runs.
                 items:
-                  description: "Tells of a run. The message is the run's record, plus `phase` and `counts.STEP.{in,out,errors}`.\n\nMails and Events about failures go out at most once per flow and phase in 5 minutes, with a count."
+                  description: "Reports on a run. The message is the run's record, plus `phase` and `counts.STEP.{in,out,errors}`.\n\nMails and Events about failures go out at most once per flow and phase in 5 minutes, with a count."
                   properties:
                     email:
                       description: A mail. Its subject and body describe the run unless they are written.
@@ -229,7 +229,7 @@ spec:
                       description: Adds a job to a queue. It is sent when the run has succeeded, so a failed attempt publishes nothing.
                       properties:
                         delay:
-                          description: 'How long the job waits before it joins the line. Default: 0s.'
+                          description: 'How long the job waits before it joins the backlog. Default: 0s.'
                           maxLength: 32
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                           type: string
@@ -350,7 +350,7 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               restart:
-                description: "Runs a failed job again from its start.\n\nWith none written a failed job is dead, except that the jobs of `consume` and `webhook` sit out an outage: `{attempts: 12, interval: 5s, backoff: 2, transientOnly: true}`."
+                description: "Runs a failed job again from its start.\n\nWithout it a failed job is dead, except that jobs of `consume` and `webhook` restart after an outage: `{attempts: 12, interval: 5s, backoff: 2, transientOnly: true}`."
                 properties:
                   attempts:
                     description: 'Further attempts after the first. Default: 3.'
@@ -674,7 +674,7 @@ spec:
                       description: Adds a job to a queue. It is sent when the run has succeeded, so a failed attempt publishes nothing.
                       properties:
                         delay:
-                          description: 'How long the job waits before it joins the line. Default: 0s.'
+                          description: 'How long the job waits before it joins the backlog. Default: 0s.'
                           maxLength: 32
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                           type: string

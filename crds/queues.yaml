@@ -58,7 +58,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A durable line of jobs, and the workers that run them.
+        description: A durable backlog of jobs, and the workers that run them.
         properties:
           apiVersion:
             type: string
@@ -290,7 +290,7 @@ spec:
                   tolerations:
                     description: Taints that the pods put up with.
                     items:
-                      description: A taint that the pods put up with.
+                      description: A taint that the pods tolerate.
                       properties:
                         effect:
                           description: The taint's effect.
@@ -614,7 +614,7 @@ spec:
                     description: 'With a worker. Default: 0.'
                     type: integer
                   waiting:
-                    description: 'In the line. Default: 0.'
+                    description: 'In the backlog. Default: 0.'
                     type: integer
                 type: object
               observedGeneration:

@@ -90,7 +90,7 @@ class Redriven(Shape):
 async def list_jobs(call: Call, query: JobsQuery) -> Jobs:
     """Show a page of jobs, taking none.
 
-    The line comes first, in its order, then delayed and dead jobs. A search stops after half a second, so a
+    The backlog comes first, in order, then delayed and dead jobs. A search stops after half a second, so a
     page may be short or empty: go on until `next` is null.
     """
     matcher, deadline = _Matcher(query.where), time.monotonic() + SEARCH_SECONDS

@@ -75,7 +75,7 @@ class Manifests:
         return {
             str(entry.metadata.get("name")): values
             for entry, values in self._secrets
-            if _together(namespace, entry.metadata.get("namespace"))
+            if _may_share_namespace(namespace, entry.metadata.get("namespace"))
         }
 
     def _read(self, text: str, file: str) -> None:
@@ -137,8 +137,12 @@ class Manifests:
     def _finish(self) -> "Manifests":
         for flow, entry in zip(self.flows, self._flow_entries, strict=True):
             namespace = flow.metadata.namespace
-            flows = [other for other in self.flows if _together(namespace, other.metadata.namespace)]
-            queues = [queue for queue in self.queues if _together(namespace, queue.metadata.namespace)]
+            flows = [
+                other for other in self.flows if _may_share_namespace(namespace, other.metadata.namespace)
+            ]
+            queues = [
+                queue for queue in self.queues if _may_share_namespace(namespace, queue.metadata.namespace)
+            ]
             self.warnings += entry.findings(
                 [*warnings_for(flow.spec), *warnings_among(flow, flows, queues)], ("spec",)
             )
@@ -211,6 +215,6 @@ def _secret_text(text: Any, encoded: bool) -> str:
         raise ValueError("is not base64; plain text goes under `stringData`") from None
 
 
-def _together(one: str | None, other: str | None) -> bool:
+def _may_share_namespace(one: str | None, other: str | None) -> bool:
     """Whether two resources may end up in the same namespace."""
     return one is None or other is None or one == other

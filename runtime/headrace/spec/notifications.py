@@ -26,7 +26,7 @@ class Report(Email):
 
 
 class Notification(Choice):
-    """Tells of a run. The message is the run's record, plus `phase` and `counts.STEP.{in,out,errors}`.
+    """Reports on a run. The message is the run's record, plus `phase` and `counts.STEP.{in,out,errors}`.
 
     Mails and Events about failures go out at most once per flow and phase in 5 minutes, with a count.
     """

@@ -20,10 +20,13 @@ def override(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[
     if unknown := overrides.keys() - defaults.keys():
         known = f"choose one of {', '.join(defaults)}" if defaults else "it has no `parameters`"
         raise ValueError(f"the flow has no parameter {min(unknown)!r}; {known}")
-    return {**defaults, **{name: _like(name, defaults[name], value) for name, value in overrides.items()}}
+    return {
+        **defaults,
+        **{name: _as_type_of(name, defaults[name], value) for name, value in overrides.items()},
+    }
 
 
-def _like(name: str, default: Any, given: Any) -> Any:
+def _as_type_of(name: str, default: Any, given: Any) -> Any:
     """`given` with the type of `default`. Text, which is all that a command line has, is read as JSON."""
     value = given
     if isinstance(given, str) and not isinstance(default, str):

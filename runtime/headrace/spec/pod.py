@@ -152,7 +152,7 @@ class Mount(Model):
 
 
 class Toleration(Model):
-    """A taint that the pods put up with."""
+    """A taint that the pods tolerate."""
 
     key: str | None = Field(None, description="The taint's key.")
     operator: Literal["Equal", "Exists"] | None = Field(None, description="How the value is compared.")

@@ -30,7 +30,7 @@ class Retry(Model):
 class Restart(Retry):
     """Runs a failed job again from its start.
 
-    With none written a failed job is dead, except that the jobs of `consume` and `webhook` sit out an
+    Without it a failed job is dead, except that jobs of `consume` and `webhook` restart after an
     outage: `{attempts: 12, interval: 5s, backoff: 2, transientOnly: true}`.
     """
 

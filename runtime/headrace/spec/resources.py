@@ -28,7 +28,7 @@ class Resource(Model):
 
 
 class Queue(Resource):
-    """A durable line of jobs, and the workers that run them."""
+    """A durable backlog of jobs, and the workers that run them."""
 
     kind: Literal["Queue"] = Field(description="The kind of resource.")
     spec: QueueSpec = Field(default_factory=QueueSpec)

@@ -15,9 +15,9 @@ class Outcome(StrEnum):
 
 
 class FailureKind(StrEnum):
-    TRANSIENT = "Transient"  # an outage, which `restart.transientOnly` sits out
+    TRANSIENT = "Transient"  # an outage; `restart.transientOnly` restarts only these
     PERMANENT = "Permanent"
-    LOST = "Lost"  # the process died under the job, which runs again and uses no restart
+    LOST = "Lost"  # the process died; the job runs again, and that counts as no restart
 
 
 class Failure(Struct, frozen=True):

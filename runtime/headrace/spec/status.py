@@ -55,7 +55,7 @@ class Status(Observed):
 class JobCounts(Observed):
     """The queue's jobs by state."""
 
-    waiting: int = Field(0, description="In the line.")
+    waiting: int = Field(0, description="In the backlog.")
     running: int = Field(0, description="With a worker.")
     delayed: int = Field(0, description="Not due yet.")
     blocked: int = Field(0, description="Failed under `exhausted: Block`, and holding up those behind.")

@@ -1,4 +1,4 @@
-"""What a manifest may say but probably does not mean."""
+"""Warnings about manifests that are valid but probably not what was meant."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ def warnings_for(spec: FlowSpec) -> list[Problem]:
 
 
 def warnings_among(flow: Flow, flows: Sequence[Flow], queues: Sequence[Queue]) -> Iterator[Problem]:
-    """What shows only beside the other resources of the flow's namespace."""
+    """The warnings that depend on the other resources of the flow's namespace."""
     spec = flow.spec
     queue = next((queue for queue in queues if queue.metadata.name == spec.queue), None)
     if queues and queue is None:
@@ -59,7 +59,7 @@ def _of_trigger(spec: FlowSpec) -> Iterator[Problem]:
 
 
 def _of_notifications(spec: FlowSpec) -> Iterator[Problem]:
-    """No test sends them, so a mistyped tag would show only as a mail that never came."""
+    """Finds mistyped tags. A test run sends no notifications, so it would not show them."""
     known = [_REPORT_FIELDS, [step.name for step in spec.steps], ("in", "out", "errors")]
     for index, notification in enumerate(spec.notify):
         for names in _REPORTED.findall(notification.settings.model_dump_json()):

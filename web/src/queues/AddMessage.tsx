@@ -11,7 +11,7 @@ import { Notice } from "../ui/Notice";
 import { toast } from "../ui/toasts";
 
 const OPTIONS = [
-  { name: "delay", label: "Delay", hint: "Such as `30s` or `2h`. It joins the line when due." },
+  { name: "delay", label: "Delay", hint: "Such as `30s` or `2h`. It joins the backlog when due." },
   { name: "key", label: "Key", hint: "Jobs with the same key run in order." },
   { name: "id", label: "Id", hint: "A second message with this id is not stored." },
 ];

@@ -167,7 +167,7 @@ class Publish(StepSpec):
     message: JsonTemplate = Field(
         None, description="What to send, up to 1 MiB. By default the whole message."
     )
-    delay: Duration = Field(timedelta(0), description="How long the job waits before it joins the line.")
+    delay: Duration = Field(timedelta(0), description="How long the job waits before it joins the backlog.")
     key: Template | None = Field(None, description="Jobs with the same key run in order.")
     id: Template | None = Field(None, description="Jobs with the same id are stored once.")
 
