@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestServer
 
 from hack.process import free_port
 from headrace.spec.runs import FailureKind
-from headrace.steps.files.places.sftp import SftpServer
+from headrace.steps.files.storage.sftp import SftpServer
 from tests.support.certificates import loopback_tls
 from tests.support.flows import run_flow
 from tests.support.relay import relay_to

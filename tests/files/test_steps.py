@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from headrace.spec.runs import FailureKind
 from headrace.spec.steps.files import ReadFile, WriteFile
 from headrace.steps.files import delivery, seen
-from headrace.steps.files.places.place import Entry
+from headrace.steps.files.storage.base import Entry
 from tests.support.flows import run_flow
 
 

@@ -49,7 +49,7 @@ class Needs:
 
 
 def needs_of(flows: Iterable[FlowSpec | None], live: SeenDeployment | None, login: str) -> Needs:
-    """An invalid flow, given as None, leaves the mounts as they are: a typing mistake replaces no pod."""
+    """An invalid flow is given as None. It keeps the current mounts, so that a typo replaces no pod."""
     connections: set[str] = set()
     grace = _SHORTEST_GRACE
     for flow in flows:
@@ -99,7 +99,7 @@ def render(queue: SeenQueue, needs: Needs, replicas: int, settings: Settings) ->
 
 
 def _strategy(pod: Pod) -> Body:
-    """Seats keep the cap, so new pods may start before old ones leave.
+    """Leases enforce the cap on workers, so new pods may start before old ones leave.
 
     With a claim, which may attach to one node only, a new pod could wait for ever for an old one.
     """

@@ -42,7 +42,7 @@ SECTIONS = {
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
 
-# Modules and rows leave no garbage in cycles, and at the usual 700 the collector would walk each many times.
+# Modules and rows make no reference cycles, so frequent garbage collections would only waste time.
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
@@ -50,7 +50,7 @@ class Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Runs as the whole process."""
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        atexit.register(gc.freeze)  # Taking every module apart would be a sixth of a command's time.
+        atexit.register(gc.freeze)  # Collecting at exit would take a sixth of a command's time.
         return self.main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -54,7 +54,7 @@ class Remote:
         return sorted({queue["metadata"]["namespace"] for queue in queues})
 
     async def client(self, namespace: str | None = None) -> "Client":
-        """The gateway of the cluster in use; with none, the one that the environment names."""
+        """A client for the cluster's gateway. With no cluster, it uses the gateway in the environment."""
         from headrace.client import Client  # slow to import
 
         url, token = os.environ.get("HEADRACE_URL"), os.environ.get("HEADRACE_TOKEN")

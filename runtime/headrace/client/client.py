@@ -12,7 +12,7 @@ import aiohttp
 import msgspec
 
 from headrace.client.errors import ApiError
-from headrace.client.transport import NO_HURRY, TIMEOUT, Query, decode, encode, fetch, stream
+from headrace.client.transport import NO_READ_TIMEOUT, TIMEOUT, Query, decode, encode, fetch, stream
 
 BATCH_MESSAGES = 5_000
 BATCH_BYTES = 4 << 20
@@ -36,9 +36,9 @@ _decode_stored = msgspec.json.Decoder(_Stored).decode
 
 
 class Client:
-    """Adds jobs and, with the `manage` token, looks after them. Every failure raises ApiError.
+    """Adds jobs and, with the `manage` token, manages them. Every failure raises ApiError.
 
-    A call that is safe to repeat is repeated for `patience` seconds while the gateway is away.
+    A call that is safe to repeat is repeated for `patience` seconds while the gateway is unreachable.
     Adding jobs is such a call, because each request carries an Idempotency-Key.
     """
 
@@ -82,7 +82,7 @@ class Client:
     ) -> Receipt:
         """Stores one message. `key` and `id` are templates, such as `{{message.customer}}`."""
         path = _path("queues", queue, "messages")
-        return (await self._add(path, encode(message), _placing(delay, key, id)))[0]
+        return (await self._add(path, encode(message), _job_options(delay, key, id)))[0]
 
     async def publish_many(
         self,
@@ -111,7 +111,7 @@ class Client:
         path = _path("queues", queue, "messages")
         first_line, stored = 1, 0
         for batch in _batches(lines):
-            query = _placing(delay, key, id) | {"firstLine": first_line, "checkOnly": check_only or None}
+            query = _job_options(delay, key, id) | {"firstLine": first_line, "checkOnly": check_only or None}
             try:
                 receipts = await self._add(path, b"\n".join(batch), query, "application/jsonl")
             except ApiError as error:
@@ -133,7 +133,7 @@ class Client:
     ) -> Receipt:
         """Queues a run. Only the `manage` token may override `params`."""
         body = encode({"input": input, "params": params or {}})
-        return (await self._add(_path("flows", flow, "runs"), body, _placing(delay, key, id)))[0]
+        return (await self._add(_path("flows", flow, "runs"), body, _job_options(delay, key, id)))[0]
 
     # Queues
 
@@ -250,10 +250,12 @@ class Client:
         sample: int = 100,
         dry_run: bool = False,
     ) -> Json:
-        """Runs a flow in one of its pods, past the queue, and returns the record with its messages."""
+        """Runs a flow in one of its pods without queueing it. Returns the record with its messages."""
         body = encode({"input": input, "params": params or {}, "sample": sample, "dryRun": dry_run})
         url = self._base + _path("flows", flow, "trials")
-        answer = await fetch(self._session, "POST", url, body=body, headers=self._headers, timeout=NO_HURRY)
+        answer = await fetch(
+            self._session, "POST", url, body=body, headers=self._headers, timeout=NO_READ_TIMEOUT
+        )
         return dict(decode(answer))
 
     async def state(self, flow: str) -> Json:
@@ -283,7 +285,7 @@ class Client:
         )
 
     async def _get(self, path: str, **query: Any) -> Json:
-        return dict(decode(await self._insist("GET", path, query, None, self._headers)))
+        return dict(decode(await self._fetch_with_retries("GET", path, query, None, self._headers)))
 
     async def _change(self, path: str, **fields: Any) -> Json:
         return dict(decode(await self.request("POST", path, body=encode(fields))))
@@ -292,9 +294,9 @@ class Client:
         self, path: str, body: bytes, query: Query, kind: str = "application/json"
     ) -> list[Receipt]:
         headers = self._headers | {"Content-Type": kind, "Idempotency-Key": os.urandom(16).hex()}
-        return _decode_stored(await self._insist("POST", path, query, body, headers)).jobs
+        return _decode_stored(await self._fetch_with_retries("POST", path, query, body, headers)).jobs
 
-    async def _insist(
+    async def _fetch_with_retries(
         self, method: str, path: str, query: Query, body: bytes | None, headers: Mapping[str, str]
     ) -> bytes:
         deadline, pause = time.monotonic() + self._patience, 0.05
@@ -322,7 +324,7 @@ def _path(*segments: str) -> str:
     return "".join(f"/{quote(segment, safe='')}" for segment in segments)
 
 
-def _placing(delay: Duration | None, key: str | None, id: str | None) -> Json:
+def _job_options(delay: Duration | None, key: str | None, id: str | None) -> Json:
     if isinstance(delay, timedelta):
         delay = delay.total_seconds()
     if isinstance(delay, int | float):

@@ -22,7 +22,7 @@ from headrace.client.transport import TIMEOUT, Query, decode, encode, fetch
 
 ACCESS_SECRET = "headrace-access"
 VIEW_SECRET = "headrace-view"
-TOKENS = {ACCESS_SECRET: "manage", VIEW_SECRET: "token"}  # the first that the user may read counts
+TOKENS = {ACCESS_SECRET: "manage", VIEW_SECRET: "token"}  # the first that the user may read is used
 TOKEN_CACHE_SECONDS = 10
 
 _GROUPS = {
@@ -56,7 +56,7 @@ def _user(files: KubeConfigMerger, name: str | None) -> Json:
 
 
 def _impersonation(user: Json) -> list[tuple[str, str]]:
-    """The headers for a kubeconfig's `as`, which the library passes over."""
+    """The headers for a kubeconfig's `as`, which the library ignores."""
     extras = (user.get("as-user-extra") or {}).items()
     named = [("User", [user.get("as")]), ("Uid", [user.get("as-uid")]), ("Group", user.get("as-groups"))]
     named += [(f"Extra-{quote(key, safe='')}", values) for key, values in extras]

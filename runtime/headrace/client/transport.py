@@ -12,9 +12,9 @@ from headrace.client.errors import ApiError, refusal, unreachable
 encode = msgspec.json.Encoder(decimal_format="number").encode
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
-# No total: a stream stays open for as long as it is not silent.
+# No total timeout: a stream stays open while data keeps coming.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=90)
-NO_HURRY = aiohttp.ClientTimeout(total=None, sock_connect=10)  # for an answer that waits for a run
+NO_READ_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10)  # for an answer that waits for a run
 
 Query = Mapping[str, Any]
 

@@ -57,7 +57,7 @@ def validated(text: str, plural: str) -> Queue | Flow:
     document = read_one(text)
     resource, wrong = _examine(document, plural)
     if resource is None:
-        raise Invalid(_worded(wrong, document))
+        raise Invalid(_describe_all(wrong, document))
     return resource
 
 
@@ -66,17 +66,19 @@ def check(text: str) -> CheckResult:
     try:
         document = read_one(text)
     except Invalid as error:
-        return CheckResult([_placed(Problem((), str(error)))], [], [])
+        return CheckResult([_problem_json(Problem((), str(error)))], [], [])
     resource, wrong = _examine(document, "queues" if document.value.get("kind") == "Queue" else "flows")
     of_spec = warnings_for(resource.spec) if isinstance(resource, Flow) else []
     warnings = [*document.warnings, *(Problem(("spec", *path), text) for path, text in of_spec)]
-    return CheckResult(list(map(_placed, wrong)), list(map(_placed, warnings)), _next_times(document.value))
+    return CheckResult(
+        list(map(_problem_json, wrong)), list(map(_problem_json, warnings)), _next_times(document.value)
+    )
 
 
 def split(text: str) -> list[ImportedManifest]:
     read_all(text, "the file")  # so that an error has the file's line, not a document's
     parts = split_documents(text)[::2]
-    return [found for part in parts for each in read_all(part) for found in _found(each, part)]
+    return [found for part in parts for each in read_all(part) for found in _manifests_in(each, part)]
 
 
 async def test(trial: DraftTrial, workspace: Workspace, namespace: str) -> RunRecord:
@@ -113,28 +115,28 @@ async def _mount_paths(workspace: Workspace, namespace: str, queue: str) -> list
 
 
 def _next_times(manifest: Json) -> list[datetime]:
-    """These need only the trigger to be right."""
+    """The next scheduled times. Only the trigger has to be valid for them."""
     with suppress(ValidationError, KeyError, TypeError):
         return next_times(Trigger.model_validate(manifest["spec"]["trigger"]), datetime.now(UTC))
     return []
 
 
-def _placed(problem: Problem) -> Json:
+def _problem_json(problem: Problem) -> Json:
     unconnected = problem.path[-1:] == ("from",) and "at least 1" in problem.text
     return {"path": problem.path, "message": "connect this step to a source" if unconnected else problem.text}
 
 
-def _found(document: Document, text: str | None = None) -> Iterator[ImportedManifest]:
+def _manifests_in(document: Document, text: str | None = None) -> Iterator[ImportedManifest]:
     """The document's manifest, or those of its List, which have no text of their own."""
     manifest = document.value
     kind, name = str(manifest.get("kind")), str(as_map(manifest.get("metadata")).get("name", ""))
     if kind.endswith("List") and isinstance(manifest.get("items"), list):
         for item in _items(document):
-            yield from _found(item)
+            yield from _manifests_in(item)
     elif kind not in _PLURALS:
         yield ImportedManifest(kind, None, name, "", None)
     elif wrong := _examine(document, _PLURALS[kind])[1]:
-        yield ImportedManifest(kind, _PLURALS[kind], name, "", _worded(wrong, document))
+        yield ImportedManifest(kind, _PLURALS[kind], name, "", _describe_all(wrong, document))
     else:
         text = text or print_manifest(manifest | {"spec": manifest.get("spec") or {}})
         yield ImportedManifest(kind, _PLURALS[kind], name, text, None)
@@ -147,5 +149,5 @@ def _items(document: Document) -> Iterator[Document]:
             yield Document(document.file, item, errors=own)
 
 
-def _worded(wrong: list[Problem], document: Document) -> str:
+def _describe_all(wrong: list[Problem], document: Document) -> str:
     return "; ".join(describe(problem, document.value) for problem in wrong)

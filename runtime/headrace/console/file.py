@@ -24,7 +24,7 @@ class FileWorkspace:
 
     async def resources(self, namespace: str, plural: str, name: str | None) -> list[Json]:
         documents = read_all(self._read(), str(self._path))
-        return [each.value for each in documents if _is(each.value, KINDS[plural], name)]
+        return [each.value for each in documents if _is_resource(each.value, KINDS[plural], name)]
 
     async def load(self, namespace: str, plural: str, name: str) -> Manifest:
         parts, place = self._find(plural, name)
@@ -35,14 +35,16 @@ class FileWorkspace:
         if await self.resources(namespace, plural, name):
             raise ApiError(409, "AlreadyExists", f"{self._path} has a {KINDS[plural]} named {name!r} already")
         old = self._read()
-        self._write([_ended(old), "---\n" if old.strip() else "", _ended(as_one_part(text))])
+        self._write(
+            [_with_final_newline(old), "---\n" if old.strip() else "", _with_final_newline(as_one_part(text))]
+        )
         return await self.load(namespace, plural, name)
 
     async def replace(self, namespace: str, plural: str, name: str, text: str, base: str) -> Manifest:
         parts, place = self._find(plural, name)
         if parts[place] != base:
             raise Conflict(name)
-        parts[place] = _ended(as_one_part(text))
+        parts[place] = _with_final_newline(as_one_part(text))
         self._write(parts)
         return await self.load(namespace, plural, name)
 
@@ -61,19 +63,19 @@ class FileWorkspace:
     def _find(self, plural: str, name: str) -> tuple[list[str], int]:
         """The file's parts, and the place of a resource among them."""
         parts = split_documents(self._read())
-        places = [
+        positions = [
             place
             for place in range(0, len(parts), 2)
             if name in parts[place]
             for each in read_all(parts[place], str(self._path))
-            if _is(each.value, KINDS[plural], name)
+            if _is_resource(each.value, KINDS[plural], name)
         ]
-        if not places:
+        if not positions:
             raise ApiError(404, "NotFound", f"{self._path} has no {KINDS[plural]} named {name!r}")
-        if len(places) > 1:
-            found = f"{self._path} has {len(places)} {plural} named {name!r}"
+        if len(positions) > 1:
+            found = f"{self._path} has {len(positions)} {plural} named {name!r}"
             raise ApiError(409, "Ambiguous", f"{found}; give each its own name or its own file")
-        return parts, places[0]
+        return parts, positions[0]
 
     def _read(self) -> str:
         try:
@@ -98,11 +100,11 @@ class FileWorkspace:
             raise ApiError(500, "FileError", f"cannot write {self._path}: {error.strerror}") from None
 
 
-def _is(document: Json, kind: str, name: str | None) -> bool:
+def _is_resource(document: Json, kind: str, name: str | None) -> bool:
     named = as_map(document.get("metadata")).get("name")
     is_ours = str(document.get("apiVersion")).startswith(f"{GROUP}/")
     return is_ours and document.get("kind") == kind and isinstance(named, str) and name in (None, named)
 
 
-def _ended(text: str) -> str:
+def _with_final_newline(text: str) -> str:
     return text if text.endswith("\n") or not text else text + "\n"

@@ -9,7 +9,7 @@ _MARKS = {
     "Helm": ("meta.helm.sh/",),
 }
 _BOOKKEEPING = ("kubectl.kubernetes.io/last-applied", *(mark for marks in _MARKS.values() for mark in marks))
-_HELM_LABEL = ("app.kubernetes.io/managed-by", "Helm")  # With another value, it may well be in Git.
+_HELM_LABEL = ("app.kubernetes.io/managed-by", "Helm")  # Other values may be the user's own.
 
 
 def manager_of(metadata: Json) -> str | None:

@@ -34,7 +34,7 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
 
 @web.middleware
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Admits a request, and words any refusal as `{reason, message}`."""
+    """Checks a request, and returns any refusal as `{reason, message}`."""
     try:
         _admit(request)
         return await handler(request)

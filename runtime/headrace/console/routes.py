@@ -24,7 +24,7 @@ _NAMESPACE = f"/api/namespaces/{{namespace:{_NAME}}}"
 _ALL = _NAMESPACE + "/{plural:queues|flows}"
 _ONE = _ALL + "/{name}"
 _GATEWAY = _NAMESPACE + "/gateway"
-# The page's calls to the gateway. No other is passed on.
+# The page's calls to the gateway. No other is proxied.
 _READS = f"/(journal|notifications|queues/{_NAME}(/jobs)?|flows/{_NAME}/(progress|result))"
 _WRITES = f"/(queues/{_NAME}/(messages|purge|cancel|redrive)|flows/{_NAME}/runs)"
 # What a list shows, of either kind. Steps and pods are left out, as they are most of a resource.
@@ -109,7 +109,7 @@ async def test(request: web.Request) -> web.Response:
 
 @routes.post(_GATEWAY + f"/flows/{{flow:{_NAME}}}/trials")
 async def test_in_pod(request: web.Request) -> web.Response:
-    """Unlike a call that is passed on, this waits for as long as the run lasts."""
+    """Unlike a proxied call, this waits for as long as the run lasts."""
     trial, flow = await _body(request, drafts.Trial), request.match_info["flow"]
     client = await request.app[WORKSPACE].gateway(request.match_info["namespace"])
     return _answer(
@@ -122,7 +122,7 @@ async def test_in_pod(request: web.Request) -> web.Response:
 @routes.get(_GATEWAY + f"{{path:{_READS}}}", allow_head=False)
 @routes.post(_GATEWAY + f"{{path:{_WRITES}}}")
 async def gateway(request: web.Request) -> web.Response:
-    """Passes a call on as it is, so that its numbers keep their digits."""
+    """Proxies a call unchanged, so that its numbers keep their digits."""
     client = await request.app[WORKSPACE].gateway(request.match_info["namespace"])
     body = await _read(request) or None
     answer = await client.request(request.method, request.match_info["path"], query=request.query, body=body)
@@ -135,7 +135,7 @@ def _schemas() -> Json:
 
 
 def _one(request: web.Request) -> dict[str, str]:
-    """The namespace, plural and name of a resource. The name goes into a URL, where `.` would be them all."""
+    """The namespace, plural and name of a resource. A name of `.` would address the whole collection."""
     if not re.fullmatch(LABEL_PATTERN, name := request.match_info["name"]):
         raise Invalid(f"{name!r} cannot be a name, which has only {SPELLINGS[LABEL_PATTERN]}")
     return request.match_info

@@ -21,7 +21,7 @@ _SPEC_ORDER = [field.alias for model in (FlowSpec, QueueSpec) for field in model
 
 
 def split_documents(text: str) -> list[str]:
-    """A file's documents at the even places, and the `---` lines between them at the odd ones."""
+    """Returns a file's documents at the even indexes, and the `---` lines between them at the odd."""
     return _SEPARATOR.split(text)
 
 

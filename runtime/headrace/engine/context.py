@@ -31,7 +31,7 @@ class StepRun:
     pause_at = math.inf
     postponed = 0
     _local: Any = None
-    _turned_away: list[Chunk] | None = None
+    _else_chunks: list[Chunk] | None = None
     rejected: list[Chunk] | None = None
 
     def __init__(self, run: FlowRun, node: Node) -> None:
@@ -41,22 +41,22 @@ class StepRun:
         self.count = run.counts[node.index]
 
     def emit(self, chunk: Chunk) -> Deliveries:
-        """Counts what the step emitted, and says who gets it and what was turned away or rejected."""
+        """Counts what the step emitted. Returns the chunks to send on, with those for `else` and `errors`."""
         node, messages = self.node, chunk.messages
         self.count.emitted += len(messages)
         if self.run.sample:
             for message in messages[: self.run.details.room(node.name, "messages")]:
-                self._note("messages", message)
+                self._add_detail("messages", message)
         deliveries = [(edge, chunk) for edge in node.outputs] if node.outputs and messages else []
-        if self._turned_away:
-            deliveries += [(edge, others) for others in merge(self._turned_away) for edge in node.turned_away]
-            self._turned_away = None
+        if self._else_chunks:
+            deliveries += [(edge, others) for others in merge(self._else_chunks) for edge in node.else_edges]
+            self._else_chunks = None
         if self.rejected:
             deliveries += [(edge, errors) for errors in merge(self.rejected) for edge in node.errors]
             self.rejected = None
         return deliveries
 
-    def _note(self, heading: str, entry: Any) -> Any:
+    def _add_detail(self, heading: str, entry: Any) -> Any:
         return self.run.details.add(self.node.name, heading, entry, self.run.secrets)
 
     # The rest is what `headrace.steps.core.context.Context` describes.
@@ -71,7 +71,7 @@ class StepRun:
 
     @property
     def job_id(self) -> str:
-        return self.run.job.id + self.run.occasion
+        return self.run.job.id + self.run.id_suffix
 
     @property
     def deadline(self) -> float:
@@ -79,7 +79,7 @@ class StepRun:
 
     @property
     def repeatable(self) -> bool:
-        return self.node.repeatable and not self.run.occasion
+        return self.node.repeatable and not self.run.id_suffix
 
     def scope_at(self, origin: Origin | None) -> Scope:
         scope = self.scope
@@ -96,7 +96,7 @@ class StepRun:
         status = error.status if isinstance(error, BadMessage) else None
         self.count.errors += 1
         report = {"message": message, "error": text, "status": status}
-        self._note("badMessages", report | (origin or {}))
+        self._add_detail("badMessages", report | (origin or {}))
         if self.node.errors:
             self.rejected = self.rejected or []
             origins = Origins(origin["file"], [origin["line"]]) if origin else None
@@ -109,13 +109,13 @@ class StepRun:
             remedy = f"to go on past it, take `{self.name}.errors` in a step or change `onError`"
             raise StepError(f"{which}{place}: {text} ({remedy})", summary=f"{which}; the journal has it")
 
-    def turn_away(self, chunk: Callable[[], Chunk]) -> None:
-        if self.node.turned_away:
-            self._turned_away = self._turned_away or []
-            self._turned_away.append(chunk())
+    def send_to_else(self, chunk: Callable[[], Chunk]) -> None:
+        if self.node.else_edges:
+            self._else_chunks = self._else_chunks or []
+            self._else_chunks.append(chunk())
 
     def log(self, text: str) -> None:
-        if (line := self._note("logs", text)) is not None:
+        if (line := self._add_detail("logs", text)) is not None:
             _log.info(
                 "%s", line, extra={"job": self.run.job.id, "flow": self.run.job.flow, "step": self.name}
             )
@@ -136,7 +136,7 @@ class StepRun:
         return self.run.dry_run
 
     def show(self, action: Any) -> None:
-        self._note("shown", action)
+        self._add_detail("shown", action)
 
     def connection(self) -> Connection | None:
         name = self.node.step.spec.connection

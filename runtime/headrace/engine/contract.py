@@ -17,7 +17,7 @@ class Result(Struct, gc=False):
     steps: list[StepCount]
     details: Details | None = None  # under 256 KiB, except in a test
     outbox: Iterable[Publish] | None = None  # can be read more than once
-    state: dict[str, Any] | None = None  # the new state of each step that moved
+    state: dict[str, Any] | None = None  # of each step whose state changed
     files: dict[str, list[Attachment]] | None = None  # by step, for `Plan.notify`
 
 
@@ -29,7 +29,7 @@ class Notice(Struct):
     phase: str
     channel: str  # event, email, http, sql or publish
     text: str  # quotes no message data
-    count: int  # the runs that it stands for
+    count: int  # how many runs it reports
     error: str | None  # why it could not be delivered
 
 
@@ -50,7 +50,7 @@ class Host(Protocol):
         """Returns when the next request under this name may go, across pods."""
 
     async def admit_notice(self, flow: str, phase: str, channel: str) -> int:
-        """How many failures a mail or Event sent now stands for; 0 if one went out too recently."""
+        """Returns 0 to suppress this notification, else the number of failures since the last one sent."""
 
     async def record_notice(self, notice: Notice) -> None:
         """Keeps a notification. The operator makes Events of those whose channel is `event`."""

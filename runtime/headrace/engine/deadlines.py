@@ -26,7 +26,7 @@ class Deadlines:
         return deadline
 
     def stop(self, task: asyncio.Task[Any]) -> bool:
-        """Says whether the task's time had run out, and takes back that cancellation."""
+        """Returns whether the task timed out. If so, it undoes the cancellation."""
         if expired := self._due.pop(task, None) is None:
             task.uncancel()
         if self._timer and not self._due:

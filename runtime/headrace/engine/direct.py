@@ -43,7 +43,7 @@ class DirectHost:
 
 
 def direct_job(plan: Plan, message: Any = None, params: dict[str, Any] | None = None) -> JobInfo:
-    """A job that no queue has seen. A flow with a schedule takes the present for its tick."""
+    """Makes a job without a queue. For a flow with a schedule, `scheduledAt` is the current time."""
     now, trigger = time.time(), plan.spec.trigger
     tick = now if trigger.cron or trigger.every else None
     return JobInfo(

@@ -28,7 +28,7 @@ class Node:
     sources: list[Source]
     attached: bool  # a notification wants its files
     outputs: list[Edge] = field(default_factory=list)
-    turned_away: list[Edge] = field(default_factory=list)
+    else_edges: list[Edge] = field(default_factory=list)
     errors: list[Edge] = field(default_factory=list)
     single_pass: bool = False  # it is done after one call, on one message at most
     repeatable: bool = True  # nothing outside the job decides what it takes, or in what order
@@ -36,7 +36,7 @@ class Node:
 
     @cached_property
     def edges(self) -> list[Edge]:
-        return self.outputs + self.turned_away + self.errors
+        return self.outputs + self.else_edges + self.errors
 
 
 class Graph:
@@ -65,14 +65,14 @@ class Graph:
 
 
 def _link(nodes: list[Node]) -> list[Edge]:
-    """Gives each node its edges, and returns those that leave the job."""
+    """Gives each node its edges, and returns the edges that start at the job's input."""
     by_name = {node.name: node for node in nodes}
     starts: list[Edge] = []
     for node in nodes:
         for position, source in enumerate(node.sources):
             edge = Edge(node, held=isinstance(node.step, Join) and position == 1)
             if above := by_name.get(source.step):
-                {"": above.outputs, "else": above.turned_away, "errors": above.errors}[source.port].append(
+                {"": above.outputs, "else": above.else_edges, "errors": above.errors}[source.port].append(
                     edge
                 )
             else:
@@ -96,7 +96,7 @@ def _classify(nodes: list[Node], parallel: bool) -> None:
 
 
 def _below(edges: list[Edge]) -> set[Edge]:
-    """Those edges, and all that messages can go on to."""
+    """Returns these edges and all edges downstream of them."""
     found, fresh = set(edges), list(edges)
     while fresh:
         further = set(fresh.pop().target.edges) - found
@@ -106,7 +106,7 @@ def _below(edges: list[Edge]) -> set[Edge]:
 
 
 def _right_sides_first(starts: list[Edge]) -> list[Edge]:
-    """As listed, except that what feeds a join's RIGHT goes before what feeds its LEFT."""
+    """Keeps the order, except that an input of a join's RIGHT goes before the inputs of its LEFT."""
     reach = {start: _below([start]) for start in starts}
     ordered: list[Edge] = []
     seen: set[Edge] = set()

@@ -69,9 +69,9 @@ class Notifier:
         run = FlowRun(
             graph, job, host, [StepCount(graph.nodes[0].name)], self._spec.parameters, error_limit=1
         )
-        with suppress(ValueError):  # Overrides that do not fit may be the very failure to tell of.
+        with suppress(ValueError):  # Invalid overrides may be the failure that is being reported.
             run.scope["params"] = self._spec.resolve_params(job.params)
-        run.occasion = f"/{job.attempt}/{message['phase']}"
+        run.id_suffix = f"/{job.attempt}/{message['phase']}"
         if mail and about.files:
             run.attachments = [file for step in mail.attach for file in about.files.get(step, ())]
         return await Pump(run).run(message, Deadlines(_TIMEOUT))

@@ -1,8 +1,8 @@
 """Moves chunks through a graph.
 
 A step hands a chunk down by calling the steps below it, and goes on when they return. That is the
-back-pressure, and why no diamond can deadlock: there is no buffer to fill. The one step that must wait for
-another, a join for its RIGHT, puts its LEFT aside on disk meanwhile.
+back-pressure, and why no diamond can deadlock: there is no buffer to fill. Only a join must wait, for
+its RIGHT input, and it spools its LEFT input to disk meanwhile.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ from headrace.steps.transforms.join import Join
 
 _log = logging.getLogger(__name__)
 
-_STALL = 0.2  # seconds in one call of a step, after which all runs rest
+_STALL = 0.2  # seconds in one call of a step, after which all runs pause for _REST
 _REST = 0.02
 _CHUNKS_AHEAD = 10
 _CLEANUP_SECONDS = 10
@@ -44,7 +44,7 @@ def pump_now(run: FlowRun, node: Node, chunk: Chunk) -> None:
     try:
         deliveries = context.emit(step.apply(chunk, context))
     except Exception as error:
-        raise run.blame(node, error) from None
+        raise run.failure_at(node, error) from None
     context.count.state = "Done"
     for edge, emitted in deliveries:
         pump_now(run, edge.target, emitted)
@@ -52,11 +52,11 @@ def pump_now(run: FlowRun, node: Node, chunk: Chunk) -> None:
 
 def timed_out(run: FlowRun, node: Node, timeout: timedelta) -> Failure:
     error = StepError.plain(f"the run passed its timeout of {format_duration(timeout)}; raise `timeout`")
-    return run.blame(node, error).failure
+    return run.failure_at(node, error).failure
 
 
 class _Stage(StepRun):
-    """A step, with what the pump must know of it."""
+    """A step in a run, with the pump's own state for it."""
 
     ended_sources = 0
     stride = 16  # messages per call of a Transform; it grows while the calls are quick
@@ -66,7 +66,7 @@ class _Stage(StepRun):
 
 
 class Pump:
-    # Shared by all runs. One turn of the loop would run each of them again before a lease could be renewed.
+    # Shared by all runs, or several slow ones could follow each other with no time to renew a lease.
     _rest_until: ClassVar[float] = 0.0
     _interrupted: Node | None = None
 
@@ -103,7 +103,7 @@ class Pump:
         return run.succeeded()
 
     async def _start_together(self, chunk: Chunk) -> None:
-        # Two tasks can reach one step only where branches meet. Locks are taken downwards, never in a ring.
+        # Two tasks can reach one step only where branches meet. Locks follow the edges, so none deadlocks.
         for stage in self._stages:
             stage.lock = asyncio.Lock() if len(stage.node.sources) > 1 else None
         try:
@@ -114,7 +114,7 @@ class Pump:
             raise errors.exceptions[0] from None
 
     async def _send(self, edge: Edge, chunk: Chunk | None, last: bool = False) -> None:
-        """Gives a step a chunk, and with `last` the news that this source has ended."""
+        """Gives a step a chunk. With `last`, it also tells the step that this source has ended."""
         node = edge.target
         stage = self._stages[node.index]
         if stage.lock:
@@ -125,9 +125,9 @@ class Pump:
             if last:
                 await self._end(stage, edge.held)
         except Exception as error:
-            raise self._run.blame(node, error) from None
+            raise self._run.failure_at(node, error) from None
         except asyncio.CancelledError:
-            self._interrupted = self._interrupted or node  # The lowest step hears of it first.
+            self._interrupted = self._interrupted or node  # The innermost step is cancelled first.
             raise
         finally:
             if stage.lock:
@@ -142,13 +142,13 @@ class Pump:
             return self._transform(stage, step, chunk)
         if isinstance(step, Join) and not stage.has_right:
             if held:
-                return self._pass_on(stage, step.hold(chunk, stage))
+                return self._forward(stage, step.hold(chunk, stage))
             stage.early = stage.early or Spool()
             stage.early.add(chunk, footprint(chunk.messages))
             return self._deliver(stage.emit(_NOTHING))
         assert isinstance(step, AsyncStep)
-        pass_on = self._read_ahead if stage.node.reads_ahead else self._pass_on
-        return pass_on(stage, step.process(chunk, stage))
+        forward = self._read_ahead if stage.node.reads_ahead else self._forward
+        return forward(stage, step.process(chunk, stage))
 
     async def _end(self, stage: _Stage, held: bool) -> None:
         node = stage.node
@@ -156,7 +156,7 @@ class Pump:
             assert isinstance(node.step, Join)
             stage.has_right = True
             for chunk in stage.early or ():
-                await self._pass_on(stage, node.step.process(chunk, stage))
+                await self._forward(stage, node.step.process(chunk, stage))
             stage.early = None
         stage.ended_sources += 1
         if stage.ended_sources == len(node.sources):
@@ -172,7 +172,7 @@ class Pump:
         while start < size:
             began = monotonic()
             if began > self._next_turn or began < Pump._rest_until:
-                await self._give_way()
+                await self._yield_to_loop()
                 began = monotonic()
             stop, stage.pause_at = min(start + stage.stride, size), began + TURN
             try:
@@ -189,7 +189,7 @@ class Pump:
             for piece in emitted.pieces() if step.expands and len(emitted.messages) > size else [emitted]:
                 await self._deliver(stage.emit(piece))
 
-    async def _pass_on(self, stage: _Stage, chunks: Chunks) -> None:
+    async def _forward(self, stage: _Stage, chunks: Chunks) -> None:
         try:
             async for chunk in chunks:
                 await self._deliver(stage.emit(chunk))
@@ -203,7 +203,7 @@ class Pump:
         """Reads on while the steps below wait, and then gives them all that has gathered as one chunk."""
         ready: asyncio.Queue[Chunk] = asyncio.Queue(_CHUNKS_AHEAD)
 
-        async def pass_on() -> None:
+        async def forward() -> None:
             while True:
                 gathered = [await ready.get(), *(ready.get_nowait() for _ in range(ready.qsize()))]
                 for chunk in merge(gathered):
@@ -212,7 +212,7 @@ class Pump:
                     ready.task_done()
 
         async with asyncio.TaskGroup() as tasks, aclosing(chunks):
-            passing = tasks.create_task(pass_on())
+            passing = tasks.create_task(forward())
             async for chunk in chunks:
                 await ready.put(chunk)
                 await asyncio.sleep(0)  # Lets them send their request before the reading goes on.
@@ -224,9 +224,9 @@ class Pump:
         for edge, chunk in deliveries:
             await self._send(edge, chunk)
         if monotonic() > self._next_turn:
-            await self._give_way()
+            await self._yield_to_loop()
 
-    async def _give_way(self) -> None:
+    async def _yield_to_loop(self) -> None:
         # Past the deadline it must really wait, or the run could end before the timer cancels it.
         await asyncio.sleep(0 if monotonic() < self._run.deadline else _REST)
         while (rest := Pump._rest_until - monotonic()) > 0:
@@ -239,7 +239,7 @@ class Pump:
             try:
                 await commit()
             except Exception as error:
-                raise self._run.blame(node, error) from None
+                raise self._run.failure_at(node, error) from None
 
     async def _clean_up(self, cleanup: AsyncExitStack) -> None:
         try:

@@ -10,7 +10,7 @@ _SHORTEST = 4  # Masking anything shorter would garble all text, and so give the
 
 
 @lru_cache(maxsize=64)
-def _spellings(secrets: frozenset[str]) -> list[str]:
+def _encodings(secrets: frozenset[str]) -> list[str]:
     """Each secret as it is, and as a URL, JSON or Python would escape it. The longest come first."""
     spellings: set[str] = set()
     for secret in secrets:
@@ -30,7 +30,7 @@ def _spellings(secrets: frozenset[str]) -> list[str]:
 
 def redact(value: Any, secrets: frozenset[str]) -> Any:
     """A copy of a JSON value in whose text no secret is left."""
-    longest_first = _spellings(secrets)
+    longest_first = _encodings(secrets)
 
     def clean(part: Any) -> Any:
         if isinstance(part, str):

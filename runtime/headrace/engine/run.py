@@ -42,7 +42,7 @@ class FlowRun:
     dry_run = False
     deadline = math.inf  # on the monotonic clock
     bad_messages = 0
-    occasion = ""  # tells a notification from the run that it is about
+    id_suffix = ""  # added to the job's id when this run sends a notification
     concealed: frozenset[str] = frozenset()
     attachments: Sequence[Attachment] = ()
     commits: list[tuple[Node, Callable[[], Awaitable[None]]]] | None = None
@@ -78,8 +78,8 @@ class FlowRun:
         """The text with no secret in it, and of a length that can be stored."""
         return shorten(redact(text, self.secrets))
 
-    def blame(self, node: Node, error: BaseException) -> RunFailed:
-        """The failure of the run, for an error out of this step."""
+    def failure_at(self, node: Node, error: BaseException) -> RunFailed:
+        """Marks the step as failed, and returns the run's failure for its error."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, RunFailed):

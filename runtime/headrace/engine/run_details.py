@@ -10,7 +10,7 @@ from headrace.spec.runs import Details
 MAX_BAD_MESSAGES = 10
 MAX_LOG_LINES = 100
 _MAX_VALUE_BYTES = 4096
-# Apart, so that a talkative flow cannot crowd out its bad messages.
+# Separate budgets, so that many log lines cannot displace the bad messages.
 _BUDGETS = {"badMessages": 128 * 1024, "logs": 96 * 1024}
 
 
@@ -22,7 +22,7 @@ class Sample(NamedTuple):
 
 
 class RunDetails:
-    """In a test, which has a `sample`, it also keeps messages, and cuts only bad ones short."""
+    """Bad messages, log lines and figures, by step. A test run also keeps a `sample` of the messages."""
 
     def __init__(self, sample: Sample | None) -> None:
         self.by_step: Details = {}
@@ -77,7 +77,7 @@ def shorten(text: str) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """As a reader of the record will see it. What JSON cannot hold is described instead."""
+    """Returns the value as it reads back from JSON, or a description if JSON cannot hold it."""
     try:
         return loads(dumps(value))
     except JsonError as error:

@@ -8,12 +8,12 @@ from headrace.engine.run_details import Sample
 from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
 from headrace.steps.core.job import JobInfo
 
-_SENT_BYTES = 6 << 20  # of a sample that travels, through NATS or to a browser
+_SENT_BYTES = 6 << 20  # the limit of a sample that is sent through NATS or to a browser
 _LOCAL_BYTES = 128 << 20
 
 
 async def try_flow(plan: Plan, job: JobInfo, host: Host, *, sample: int, dry_run: bool) -> RunRecord:
-    """Runs the job and shows what each step emitted. Nothing is published, and no state moves."""
+    """Runs the job and shows what each step emitted. Nothing is published, and no state is saved."""
     record, _ = await run_trial(plan, job, host, sample=sample, dry_run=dry_run, max_bytes=_SENT_BYTES)
     return record
 

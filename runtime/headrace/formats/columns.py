@@ -9,7 +9,7 @@ from headrace.language.json import JsonError
 T = TypeVar("T")
 
 
-class Misfit(ValueError):
+class Unwritable(ValueError):
     """One message cannot be written in this format; the others can."""
 
 
@@ -23,13 +23,13 @@ class Columns:
     def pick(self, message: Any) -> dict[str, Any]:
         """The part of a message that is to be written."""
         if not isinstance(message, dict):
-            raise Misfit("only an object can be a row; put a `map` step before this one")
+            raise Unwritable("only an object can be a row; put a `map` step before this one")
         if not self.chosen:
             if len(message) + len(self.names) > MAX_COLUMNS and len(self.names | message) > MAX_COLUMNS:
-                raise Misfit(f"the file would have more than {MAX_COLUMNS:,} columns; set `columns`")
+                raise Unwritable(f"the file would have more than {MAX_COLUMNS:,} columns; set `columns`")
             return message
         if self.names.keys().isdisjoint(message):
-            raise Misfit(f"the message has none of `columns`; its keys are {list(message)}")
+            raise Unwritable(f"the message has none of `columns`; its keys are {list(message)}")
         return {name: message.get(name) for name in self.names}
 
     def lay_out(self, cells: dict[str, Any]) -> list[Any]:
@@ -40,14 +40,14 @@ class Columns:
 
 
 def convert_each(messages: list[Any], convert: Callable[[Any], T]) -> tuple[list[T], dict[int, str]]:
-    """What `convert` makes of the messages that fit, and by index why the others do not."""
-    converted, misfits = [], {}
+    """Returns the converted messages, and by index the reason for each that could not be converted."""
+    converted, rejected = [], {}
     for index, message in enumerate(messages):
         try:
             converted.append(convert(message))
-        except (Misfit, JsonError) as error:
-            misfits[index] = str(error)
-    return converted, misfits
+        except (Unwritable, JsonError) as error:
+            rejected[index] = str(error)
+    return converted, rejected
 
 
 def check_encodable(cells: dict[str, Any], encoding: str) -> None:
@@ -56,6 +56,6 @@ def check_encodable(cells: dict[str, Any], encoding: str) -> None:
             f"{name}{cell}".encode(encoding)
         except UnicodeEncodeError as error:
             character = error.object[error.start]
-            raise Misfit(
+            raise Unwritable(
                 f"column {name!r} holds {character!r}, which {encoding} lacks; remove it or change `encoding`"
             ) from None

@@ -22,14 +22,14 @@ class Rows(NamedTuple):
     messages: list[Any]
     lines: Sequence[int]
     bad: Sequence[BadRow] = ()
-    notes: Sequence[str] = ()  # what was read as it stands, but may not be what the user meant
+    notes: Sequence[str] = ()  # warnings for the step's log
 
 
 class Writer(Protocol):
     """Builds one local file. It holds nothing open between calls, so a run may have thousands."""
 
     def add(self, messages: list[Any]) -> dict[int, str]:
-        """Takes the messages that fit the format, and says by index why the others do not."""
+        """Writes the messages that fit the format. Returns the reasons for the others, by index."""
 
     def finish(self) -> None:
         """Completes the file. May take long."""

@@ -44,12 +44,12 @@ def read_block(stream: TextIO, size: int = 0) -> str:
 
 
 def block_size(characters: int, rows: int) -> int:
-    """How much to read at a time of rows like these. With long ones, BLOCK would make tiny transactions."""
+    """Returns how many characters to read next. Long rows get more, or each chunk would hold only a few."""
     return min(max(BLOCK, characters * CHUNK_SIZE // max(rows, 1)), _MOST_BLOCKS * BLOCK)
 
 
 def _check_mark(path: Path, encoding: str) -> None:
-    """An encoding of single bytes reads any file, so nothing later would show the mistake."""
+    """Refuses a UTF-8 byte order mark under another encoding, which could garble text with no error."""
     with path.open("rb") as file:
         is_marked = file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
     if is_marked and not codecs.lookup(encoding).name.startswith("utf-8"):

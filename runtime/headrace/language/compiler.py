@@ -10,7 +10,16 @@ from typing import Any
 
 from headrace.language import cost
 from headrace.language.errors import CompileError, Missing, cause_of, mistake, suggestion
-from headrace.language.overloads import OVERLOADS, Kinds, Overload, choose, expect, misfit, refuse, unwanted
+from headrace.language.overloads import (
+    OVERLOADS,
+    Kinds,
+    Overload,
+    choose,
+    expect,
+    no_overload_text,
+    refuse,
+    wrong_type_text,
+)
 from headrace.language.program import Operand, Program, Site
 from headrace.language.syntax import MAX_NESTING, Node, parse, too_deep
 from headrace.language.values import INTERNAL, SCALARS, TYPE_NAMES, Type, export
@@ -122,7 +131,7 @@ class Compiler:
         operand = self.visit(node)
         with self.at(node):
             if operand.kinds is not None and kind not in operand.kinds:
-                raise self.mistake(unwanted(kind, operand.kinds))
+                raise self.mistake(wrong_type_text(kind, operand.kinds))
             if operand.kinds != frozenset({kind}):
                 wanted = self.program.refer(kind)
                 failure = self.program.call(expect, wanted, operand.name)
@@ -150,7 +159,7 @@ class Compiler:
         given = [operand.kinds for operand in operands]
         candidates = [overload for overload in OVERLOADS[name] if overload.admits(given)]
         if not candidates:
-            raise self.mistake(misfit(name, given))
+            raise self.mistake(no_overload_text(name, given))
         if name != "now" and (folded := self.fold(lambda *values: choose(name, *values)(*values), operands)):
             return folded
         for position, check in candidates[0].checks.items():

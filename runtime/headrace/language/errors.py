@@ -14,7 +14,7 @@ class EvaluationError(ValueError):
 
 
 class Missing(EvaluationError):
-    """There is no such field, key or item, which `default` forgives."""
+    """There is no such field, key or item, so `default` gives its fallback."""
 
     def __init__(self, cause: str, wanted: object = "", known: Iterable[object] = ()) -> None:
         super().__init__(cause, wanted, known)

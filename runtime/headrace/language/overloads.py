@@ -20,9 +20,9 @@ class Overload(NamedTuple):
     function: Callable[..., Any]
     parameters: tuple[Kinds, ...]
     result: Kinds
-    # Python source that gives what `function` gives without a call, or raises; then `function` decides.
+    # Inline Python that saves the call of `function`. If it raises, `function` is called after all.
     shortcut: str | None
-    # By position, what `Annotated[str, check]` names: run on a constant argument when compiling.
+    # The `check` of each `Annotated[str, check]`, by position. It runs on constants at compile time.
     checks: dict[int, Callable[[Any], object]]
     # Takes the same time however large its arguments are, so the cost limit does not weigh them.
     flat: bool
@@ -84,14 +84,14 @@ def choose(name: str, *arguments: Any) -> Callable[..., Any]:
     for overload in OVERLOADS[name]:
         if overload.admits(given):
             return overload.function
-    raise EvaluationError(misfit(name, given))
+    raise EvaluationError(no_overload_text(name, given))
 
 
 def refuse(name: str, *arguments: Any) -> NoReturn:
-    raise EvaluationError(misfit(name, [frozenset({type(argument)}) for argument in arguments]))
+    raise EvaluationError(no_overload_text(name, [frozenset({type(argument)}) for argument in arguments]))
 
 
-def misfit(name: str, arguments: Sequence[Kinds]) -> str:
+def no_overload_text(name: str, arguments: Sequence[Kinds]) -> str:
     """Says why no overload fits, and what would."""
     given = [_described(argument) for argument in arguments]
     if not name[0].isalpha():
@@ -108,9 +108,9 @@ def _described(possible: Kinds) -> str:
 
 def expect(kind: type[T], value: Any) -> T:
     if type(value) is not kind:
-        raise EvaluationError(unwanted(kind, frozenset({type(value)})))
+        raise EvaluationError(wrong_type_text(kind, frozenset({type(value)})))
     return value
 
 
-def unwanted(kind: type, given: Kinds) -> str:
+def wrong_type_text(kind: type, given: Kinds) -> str:
     return f"expected {type_name(kind)} but got {_described(given)}"

@@ -10,7 +10,7 @@ Scope = Mapping[str, Any]
 
 
 class Reader:
-    """An expression or a template, and what it reads of the names that it may."""
+    """The base of expressions and templates. It records which names and fields they read."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.uses: frozenset[str] = frozenset()

@@ -111,7 +111,7 @@ class _Parser:
         while self.next.kind in ("!", "-"):
             signs.append(self.take())
         if signs and signs[-1].kind == "-" and type(self.next.value) is int:
-            # The sign belongs to the literal: the least int has no positive twin.
+            # The sign belongs to the literal: the least int cannot be written as a negated positive one.
             self.next = Token("literal", -self.next.value, signs.pop().offset)
         node = self.member(self.primary())
         for sign in reversed(signs):

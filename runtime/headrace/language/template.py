@@ -20,7 +20,7 @@ _LIKE_CODE = re.compile(r"[|(\[?]| [-+*/] ")
 
 
 class _Sections:
-    """The values of the open sections, innermost last, and what is left of the cost and time limits."""
+    """The values of the open sections, innermost last, and the rest of the cost and time limits."""
 
     def __init__(self) -> None:
         self.values: list[Any] = []

@@ -51,7 +51,7 @@ async def command(remote: Remote, file: Path | None, port: int | None, no_browse
 
 @contextmanager
 def _private_link(address: str) -> Iterator[str]:
-    """A file that leads to the address. Every user of this computer can read a browser's arguments."""
+    """Writes a private file that redirects to the address, since other users can see a browser's argv."""
     with TemporaryDirectory(prefix="headrace-console-") as folder:
         page = Path(folder, "open.html")
         page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">')

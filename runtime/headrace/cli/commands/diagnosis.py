@@ -1,4 +1,4 @@
-"""What resources say is wrong with them. Nothing here does I/O."""
+"""Finds problems in the status of resources. Nothing here does I/O."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -11,12 +11,12 @@ from headrace.cli.output.words import count
 
 Resource = dict[str, Any]
 
-SILENT_LEADER = timedelta(minutes=1)  # generous, because it is judged by this machine's clock
+SILENT_LEADER = timedelta(minutes=1)  # generous, because it is measured on this machine's clock
 
 
 class Level(StrEnum):
     OK = "ok"
-    WARNING = "warning"  # may be meant
+    WARNING = "warning"  # may be intended
     PROBLEM = "problem"  # makes `doctor` exit with 1
 
 

@@ -105,7 +105,7 @@ async def _about_install(cluster: "Cluster") -> list[Remark]:
 
 
 async def _about_work(cluster: "Cluster", clients: dict[str, "Client"], queue: Resource) -> list[Remark]:
-    """What the queue's pods and its first jobs say."""
+    """Findings from the queue's pods and its first jobs."""
     namespace, name = queue["metadata"]["namespace"], queue["metadata"]["name"]
     jobs = queue.get("status", {}).get("jobs", {})
     remarks: list[Remark] = []

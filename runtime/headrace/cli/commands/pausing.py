@@ -46,7 +46,7 @@ async def _set_paused(remote: Remote, queue: str, paused: bool, timeout: float) 
 def gitops_owner(queue: dict[str, Any]) -> str | None:
     """The tool whose manifest sets `spec.paused`, if one does."""
     metadata = queue["metadata"]
-    # A client-side apply also owns the fields that were defaulted, so its own record is the better witness.
+    # A client-side apply also owns defaulted fields, so look at the manifest that it last applied.
     applied = metadata.get("annotations", {}).get(_LAST_APPLIED)
     if applied and "paused" not in (loads(applied).get("spec") or {}):
         return None

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option(
     "-f", "--file", type=click.File("rb"), help="JSON Lines, a message to a line; - is standard input."
 )
-@click.option("--delay", metavar="DURATION", help="Join the line only after this long, such as 10m.")
+@click.option("--delay", metavar="DURATION", help="Join the backlog only after this long, such as 10m.")
 @click.option(
     "--key", metavar="TEMPLATE", help="Jobs with one key run in order, such as '{{message.customer}}'."
 )

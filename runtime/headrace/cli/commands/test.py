@@ -47,10 +47,10 @@ def command(
 ) -> None:
     """Run a flow at once and show what each step emits.
 
-    With -f it runs here, with no cluster. Without, the deployed FLOW runs in one of its pods, past the queue.
+    With -f it runs here, with no cluster. Without, the deployed FLOW runs in one of its pods, unqueued.
     `publish` is shown, not sent; other outputs do act, unless you add --dry-run.
     """
-    # Each form loads its own libraries, and neither should wait for the other's.
+    # Imported late: the local and the remote run each need libraries that are slow to load.
     if files:
         from headrace.cli.commands.local_run import try_files
 

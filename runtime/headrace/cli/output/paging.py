@@ -1,4 +1,4 @@
-"""Reading a search of the gateway's, page by page."""
+"""Reads the gateway's search results page by page."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -45,7 +45,7 @@ def _fit(rows: list[list[str]], starts_with_header: bool) -> float | None:
     width = widths[0] if starts_with_header else split.most_common(1)[0][0]
     titles = widths.index(width)
     ragged = len(rows) - titles - split[width]
-    # Split at the wrong character, the would-be header holds parts of numbers, or other cells' marks.
+    # With the wrong delimiter, the header's cells hold parts of numbers, or other delimiters.
     header = rows[titles]
     oddness = any(map(is_value, header)) + any(
         not (is_value(cell) or _MARKS.isdisjoint(cell)) for cell in header

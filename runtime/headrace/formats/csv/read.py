@@ -63,7 +63,7 @@ class _Reader:
         self._dialect: dict[str, Any] = {}
 
     def skip_to_table(self, header_row: int | None) -> str | None:
-        """Passes what stands above the header. Returns the delimiter, if Excel's `sep=` line names it."""
+        """Skips the lines above the header. Returns the delimiter, if Excel's `sep=` line names it."""
         named = None
         while True:
             start = self._stream.tell()
@@ -110,7 +110,7 @@ class _Reader:
             else:
                 lines = io.StringIO(block, newline="").readlines()
                 rows, broken = self._parse(lines)
-                spans_lines = len(rows) + len(broken) < len(lines)  # Then so will the next block's cells.
+                spans_lines = len(rows) + len(broken) < len(lines)  # Expect the same of the next block.
                 chunk = header.apply(rows)
                 chunk = chunk._replace(bad=sorted([*chunk.bad, *broken], key=lambda row: row.line))
             size = block_size(len(block), len(chunk.messages))
@@ -142,7 +142,7 @@ class _Reader:
                 rows.append((line, next(reader)))
             except csv.Error as error:
                 if reader.line_num > done + 1 or "expected after" not in str(error):
-                    # Where the next row starts is anyone's guess, so nothing after it can be trusted.
+                    # The start of the next row is unknown, so the rest cannot be read.
                     raise FormatError(
                         f"a quote opened in the row on line {line} is not closed properly; "
                         'close it, or write a quote inside a cell twice ("")'

@@ -43,16 +43,16 @@ class CsvWriter:
         self._narrowest: int | None = None
 
     def add(self, messages: list[Any]) -> dict[int, str]:
-        misfits: dict[int, str] = {}
+        rejected: dict[int, str] = {}
         rendered = self._render_regular(messages)
         if rendered is None:
-            rows, misfits = convert_each(messages, self._row)
+            rows, rejected = convert_each(messages, self._row)
             rendered = self._render(rows)
             if rows and self._narrowest is None:
                 self._narrowest = len(rows[0])
         with self._body.open("a", encoding="utf-8", newline="") as body:
             body.write(rendered)
-        return misfits
+        return rejected
 
     def finish(self) -> None:
         names = list(self._columns.names)

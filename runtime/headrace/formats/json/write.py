@@ -20,9 +20,9 @@ class JsonLinesWriter:
             with suppress(JsonError):
                 self._append(dumps_lines(messages))
                 return {}
-        lines, misfits = convert_each(messages, self._line)
+        lines, rejected = convert_each(messages, self._line)
         self._append(b"".join(lines))
-        return misfits
+        return rejected
 
     def finish(self) -> None:
         """Every line is complete as it is."""

@@ -25,7 +25,7 @@ def check_size(workbook: ZipFile) -> None:
 
 
 def _check_extent(sheet: IO[bytes]) -> None:
-    """The stated extent is quick to read, but may be missing, and counts cells that have only a format."""
+    """Checks a sheet's size. The size that it states may be missing, or count cells that are empty."""
     stated = _STATED_CORNER.search(sheet.read(_PIECE))
     if stated and _column(stated[1]) * int(stated[2]) <= MAX_CELLS:
         return

@@ -9,7 +9,7 @@ from typing import Any
 
 import xlsxwriter
 
-from headrace.formats.columns import Columns, Misfit, check_encodable, convert_each
+from headrace.formats.columns import Columns, Unwritable, check_encodable, convert_each
 from headrace.formats.rows import FormatError
 from headrace.language.values import text
 
@@ -34,7 +34,7 @@ class XlsxWriter:
         self._count = 0
 
     def add(self, messages: list[Any]) -> dict[int, str]:
-        rows, misfits = convert_each(messages, self._row)
+        rows, rejected = convert_each(messages, self._row)
         self._count += len(rows)
         if self._count > MAX_ROWS:
             raise FormatError(
@@ -42,7 +42,7 @@ class XlsxWriter:
             )
         with self._body.open("ab") as body:
             pickle.dump(rows, body)
-        return misfits
+        return rejected
 
     def finish(self) -> None:
         options = {"constant_memory": True, "tmpdir": self._path.parent, "use_zip64": True}
@@ -67,7 +67,7 @@ class XlsxWriter:
         check_encodable(cells, "utf-8")
         for name, cell in cells.items():
             if isinstance(cell, str) and len(cell) > MAX_CELL:
-                raise Misfit(f"column {name!r} has {len(cell):,} characters; a cell holds {MAX_CELL:,}")
+                raise Unwritable(f"column {name!r} has {len(cell):,} characters; a cell holds {MAX_CELL:,}")
         return self._columns.lay_out(cells)
 
     def _rows(self) -> Iterator[list[Any]]:

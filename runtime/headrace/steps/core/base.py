@@ -49,7 +49,7 @@ class Transform(Step[Spec], ABC):
 
 
 class AsyncStep(Step[Spec], ABC):
-    """Waits for something. The steps below it run, and its bad messages move on, each time that it yields."""
+    """A step that awaits. Each time it yields, that chunk and its bad messages go to the next steps."""
 
     @abstractmethod
     def process(self, chunk: Chunk, context: Context) -> Chunks: ...

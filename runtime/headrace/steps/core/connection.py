@@ -68,13 +68,13 @@ class Connection:
             if password in values:
                 found.add(basic_login(values.get(user, ""), values[password]))
         if self.url and (self.url.rstrip("/").count("/") > 2 or "?" in self.url or "@" in self.url):
-            # More than a host: a path or a query can be a credential too, as in a chat's webhook.
+            # A path or a query can be a credential too, as in a chat's webhook.
             found |= {self.url, self.url.partition("?")[2], *secrets_in(self.url), *_tokens_in(self.url)}
         return found
 
 
 def secrets_in(url: str) -> set[str]:
-    """The password of a URL, in each form. It copes with a malformed URL, which an error is apt to quote."""
+    """The password of a URL, in each form. It also reads malformed URLs, since errors quote those."""
     user, _, password = url.partition("://")[2].rpartition("@")[0].partition(":")
     return {password, unquote(password), basic_login(unquote(user), unquote(password))} if password else set()
 

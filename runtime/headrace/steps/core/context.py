@@ -72,7 +72,7 @@ class Context(Protocol):
     def reject(self, message: Any, error: Exception, origin: Origin | None = None) -> None:
         """Reports a bad message. Raises a StepError, not to be caught, when `onError` ends the run."""
 
-    def turn_away(self, chunk: Callable[[], Chunk]) -> None:
+    def send_to_else(self, chunk: Callable[[], Chunk]) -> None:
         """Sends messages to `STEP.else`. They are worked out only if a step takes them."""
 
     def log(self, text: str) -> None:
@@ -116,7 +116,7 @@ class Context(Protocol):
     def on_success(self, commit: Callable[[], Awaitable[None]]) -> None:
         """Calls `commit` after every step has ended well. If it raises, the run fails.
 
-        One that is added by another `commit` comes after all that were there before.
+        A `commit` may add another, which runs after all that were added before it.
         """
 
     @property

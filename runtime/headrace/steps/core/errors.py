@@ -39,7 +39,7 @@ class Transient(StepError):
         self.maybe_done = maybe_done  # it may have been acted on, so only a written `retry` repeats it
 
     def adding(self, remark: str) -> "Transient":
-        """The same outage, with why it was not tried again."""
+        """Returns the same outage, with a remark on why it was not retried."""
         return Transient(
             f"{self} ({remark})",
             summary=self.summary,
@@ -49,4 +49,4 @@ class Transient(StepError):
 
 
 class Lost(StepError):
-    """A process died under the job, which runs again and uses no restart."""
+    """A process died while it ran the job. The job runs again, and that counts as no restart."""

@@ -1,4 +1,4 @@
-"""How much a step holds, so that the run fails by name before the pod runs out of memory."""
+"""Estimates a step's memory, so that the run fails with a clear error before the pod runs out of it."""
 
 from sys import getsizeof
 from typing import Any

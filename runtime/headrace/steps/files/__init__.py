@@ -1,1 +1,1 @@
-"""`readFile` and `writeFile`: a format turns a local file into messages and back, and a place moves files."""
+"""`readFile` and `writeFile`. They fetch and store files in `storage/`, and convert them with `formats/`."""

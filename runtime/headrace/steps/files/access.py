@@ -19,8 +19,8 @@ from headrace.formats.rows import FormatError
 from headrace.steps.core.connection import Connection, secrets_in
 from headrace.steps.core.context import Context
 from headrace.steps.core.errors import BadMessage, StepError, Transient
-from headrace.steps.files.places.place import Place, StillChanging
-from headrace.steps.files.places.volume import Volume
+from headrace.steps.files.storage.base import StillChanging, Storage
+from headrace.steps.files.storage.volume import Volume
 
 T = TypeVar("T")
 
@@ -29,16 +29,16 @@ _ADDRESS = re.compile(r"(?P<server>[A-Za-z][\w+]*://[^/]*)(?P<path>.*)", re.DOTA
 
 
 class Location(NamedTuple):
-    place: Place
+    storage: Storage
     path: str
 
 
 class Access:
-    """Opens each place once, and closes it and removes the scratch files when the run ends."""
+    """Opens each storage once, and closes it and removes the scratch files when the run ends."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._places: dict[str, Place] = {}
+        self._storages: dict[str, Storage] = {}
         self._numbers = count()
 
     def locate(self, written: str, *, is_glob: bool = False) -> Location:
@@ -47,25 +47,25 @@ class Access:
             self._context.conceal(secret)
         connection = self._context.connection()
         server, path = _resolve(written, connection, is_glob)
-        if server not in self._places:
-            with explained(path):
-                self._places[server] = self._open(server, connection.values if connection else {})
-            self._context.cleanup.push_async_callback(self._places[server].close)
-        return Location(self._places[server], path)
+        if server not in self._storages:
+            with as_step_errors(path):
+                self._storages[server] = self._open(server, connection.values if connection else {})
+            self._context.cleanup.push_async_callback(self._storages[server].close)
+        return Location(self._storages[server], path)
 
     async def identify(self, location: Location) -> Hashable:
-        """The same for one file, whichever step has located it."""
-        if isinstance(location.place, Volume):
+        """Returns a key that is equal for the same file, whichever step located it."""
+        if isinstance(location.storage, Volume):
             return await to_thread(os.path.realpath, location.path)
-        server = next(server for server, place in self._places.items() if place is location.place)
+        server = next(server for server, storage in self._storages.items() if storage is location.storage)
         secret = connection.values if (connection := self._context.connection()) else {}
         return server, secret.get("endpoint"), secret.get("username"), location.path
 
     async def attempt(self, path: str, call: Callable[[], Awaitable[T]]) -> T:
-        """Awaits a call on a place, again after an outage as far as the step's `retry` allows."""
+        """Awaits a call on a storage, again after an outage as far as the step's `retry` allows."""
 
         async def once() -> T:
-            with explained(path):
+            with as_step_errors(path):
                 return await call()
 
         return await self._context.retry(once)
@@ -79,7 +79,7 @@ class Access:
         self._context.cleanup.push_async_callback(to_thread, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
 
-    def _open(self, server: str, secret: Mapping[str, str]) -> Place:
+    def _open(self, server: str, secret: Mapping[str, str]) -> Storage:
         try:
             url = urlsplit(server)
             host, port = url.hostname, url.port
@@ -88,11 +88,11 @@ class Access:
         if url.scheme in ("", "file") and not host:
             return Volume(self._context.roots)
         if url.scheme == "s3" and host:
-            from headrace.steps.files.places.s3 import Bucket
+            from headrace.steps.files.storage.s3 import Bucket
 
             return Bucket(url.netloc, secret)
         if url.scheme == "sftp" and host:
-            from headrace.steps.files.places.sftp import SftpServer
+            from headrace.steps.files.storage.sftp import SftpServer
 
             login = {"username": url.username, "password": url.password}
             from_url = {key: unquote(part) for key, part in login.items() if part}
@@ -101,8 +101,8 @@ class Access:
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
-    """Turns the errors of places and formats into a run's. A path may hold data, so the summary has none."""
+def as_step_errors(path: str) -> Iterator[None]:
+    """Turns storage and format errors into StepErrors. The summary omits the path, which may hold data."""
     try:
         yield
     except (OSError, FormatError) as error:

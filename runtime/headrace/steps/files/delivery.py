@@ -1,4 +1,4 @@
-"""The files that one `writeFile` builds in one run, and their way to their places."""
+"""Builds the files of one `writeFile` step in one run, and uploads them when the run succeeds."""
 
 import os
 import posixpath
@@ -15,8 +15,8 @@ from headrace.formats.table import FORMATS, UNKNOWN_FORMAT
 from headrace.spec.steps import files as spec
 from headrace.steps.core.context import Attachment, Context
 from headrace.steps.core.errors import BadMessage, StepError
-from headrace.steps.files.access import Access, Location, explained
-from headrace.steps.files.places.place import Upload
+from headrace.steps.files.access import Access, Location, as_step_errors
+from headrace.steps.files.storage.base import Upload
 
 MAX_FILES = 10_000
 MAX_ATTACHED = 10 << 20
@@ -28,10 +28,10 @@ _CLAIMS = WeakKeyDictionary[AsyncExitStack, dict[Hashable, str]]()
 
 
 class Output:
-    """One file in the making."""
+    """One file that is being written."""
 
     def __init__(self, location: Location, local: Path, writer: Writer) -> None:
-        self.place, self.path = location
+        self.storage, self.path = location
         self.upload = Upload(local, self.path)
         self.writer = writer
         self.count = 0
@@ -41,10 +41,10 @@ class Output:
         return self.upload.local.stat().st_size
 
     def add(self, messages: list[Any]) -> dict[int, str]:
-        with explained(self.path):
-            misfits = self.writer.add(messages)
-        self.count += len(messages) - len(misfits)
-        return misfits
+        with as_step_errors(self.path):
+            rejected_rows = self.writer.add(messages)
+        self.count += len(messages) - len(rejected_rows)
+        return rejected_rows
 
 
 class Delivery:
@@ -71,7 +71,7 @@ class Delivery:
     def _start(self, location: Location) -> Output:
         if any(len(os.fsencode(name)) > _MAX_NAME for name in location.path.split("/")):
             raise BadMessage(f"a name in the path is longer than {_MAX_NAME} bytes; shorten it")
-        with explained(location.path):
+        with as_step_errors(location.path):
             local = self._access.scratch_file()
             return Output(location, local, _writer(self._settings, location.path, local))
 
@@ -81,15 +81,15 @@ class Delivery:
             if not output.count and not self._settings.write_empty:
                 continue
             await self._claim(location)
-            with explained(output.path):
+            with as_step_errors(output.path):
                 await to_thread(output.writer.finish)
             if self._context.dry_run:
                 self._context.show({"path": output.path, "messages": output.count, "bytes": output.size})
                 continue
             self._staged.append(output)
-            await self._access.attempt(output.path, partial(output.place.stage, output.upload))
-        # Queued behind the other steps' staging: if one of them is refused, no file of this run has appeared.
-        self._context.on_success(self._reveal)
+            await self._access.attempt(output.path, partial(output.storage.stage, output.upload))
+        # Runs after every step has staged its files, so that none appears if any upload fails.
+        self._context.on_success(self._commit)
 
     async def _claim(self, location: Location) -> None:
         claims = _CLAIMS.setdefault(self._context.cleanup, {})
@@ -102,11 +102,11 @@ class Delivery:
             raise StepError(f"{location.path}: {cause}", summary=cause)
         claims[file] = self._context.name
 
-    async def _reveal(self) -> None:
+    async def _commit(self) -> None:
         room = MAX_ATTACHED
         while self._staged:
             output = self._staged[0]
-            await self._access.attempt(output.path, partial(output.place.reveal, output.upload))
+            await self._access.attempt(output.path, partial(output.storage.commit, output.upload))
             del self._staged[0]
             self._context.tally("files", 1)
             if self._context.attached:
@@ -122,10 +122,10 @@ class Delivery:
         return size
 
     async def _discard(self) -> None:
-        """The run has its error already. A draft that cannot be removed stays hidden, and does no harm."""
+        """Ignores errors: the run has failed already, and a staged file that is left stays hidden."""
         for output in self._staged:
             with suppress(OSError, StepError):
-                await output.place.discard(output.upload)
+                await output.storage.discard(output.upload)
 
 
 def _writer(settings: spec.WriteFile, name: str, local: Path) -> Writer:

@@ -15,10 +15,10 @@ from headrace.steps.core.base import Chunks, Input
 from headrace.steps.core.chunk import Chunk, Origins
 from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage
-from headrace.steps.files.access import Access, explained
-from headrace.steps.files.places.globs import find
-from headrace.steps.files.places.place import StillChanging
+from headrace.steps.files.access import Access, as_step_errors
 from headrace.steps.files.seen import Seen
+from headrace.steps.files.storage.base import StillChanging
+from headrace.steps.files.storage.globs import find
 
 
 class _Reading:
@@ -36,8 +36,8 @@ class ReadFile(Input[spec.ReadFile]):
 
     async def read(self, message: Any, scope: Scope, context: Context) -> Chunks:
         run = context.local(partial(_Reading, context))
-        place, pattern = run.access.locate(self._path.render(message, scope), is_glob=True)
-        files = await run.access.attempt(pattern, partial(find, place, pattern))
+        storage, pattern = run.access.locate(self._path.render(message, scope), is_glob=True)
+        files = await run.access.attempt(pattern, partial(find, storage, pattern))
         if self.spec.only_new:
             run.seen = run.seen or Seen(await context.load_state())
             matched, files = len(files), run.seen.keep_new(files)
@@ -45,13 +45,13 @@ class ReadFile(Input[spec.ReadFile]):
         context.tally("files", len(files))
         for listed in files:
             scratch = run.access.scratch_file()
-            file, local = await run.access.attempt(listed.path, partial(place.fetch, listed, scratch))
+            file, local = await run.access.attempt(listed.path, partial(storage.fetch, listed, scratch))
             rows = self._rows(file.path, local, remove=local == scratch)
             async with aclosing(_emit(file.path, rows, context)) as chunks:
                 async for chunk in chunks:
                     yield chunk
-            with explained(file.path):  # Its rows are out, so only a new run can try again.
-                if local != scratch and await place.stat(file.path) != file:
+            with as_step_errors(file.path):  # Its rows were emitted already, so this cannot be retried.
+                if local != scratch and await storage.stat(file.path) != file:
                     raise StillChanging
             if run.seen:
                 run.seen.add(file)
@@ -67,7 +67,7 @@ class ReadFile(Input[spec.ReadFile]):
 
 
 async def _emit(name: str, reader: Iterator[Rows], context: Context) -> Chunks:
-    with explained(name):
+    with as_step_errors(name):
         while rows := await to_thread(next, reader, None):
             for note in rows.notes:
                 context.log(f"{name}: {note}")

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from headrace.steps.core.errors import StepError
-from headrace.steps.files.places.globs import MAX_FILES
-from headrace.steps.files.places.place import Entry
+from headrace.steps.files.storage.base import Entry
+from headrace.steps.files.storage.globs import MAX_FILES
 
 
 class Seen:
-    """Fingerprints of up to MAX_FILES files, which is about 1 MiB. The longest unseen are forgotten first."""
+    """Fingerprints of up to MAX_FILES files, about 1 MiB. The least recently seen are dropped first."""
 
     def __init__(self, state: Any) -> None:
         marks = {"seen": []} if state is None else state
@@ -23,7 +23,7 @@ class Seen:
         self._marks = dict.fromkeys(marks)
 
     def keep_new(self, files: Iterable[Entry]) -> list[Entry]:
-        """The files that have not been seen. Those that have are now the last to be forgotten."""
+        """Returns the files that have not been seen, and marks the others as recently seen."""
         new = []
         for file in files:
             if _fingerprint(file) in self._marks:

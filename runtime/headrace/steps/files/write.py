@@ -24,8 +24,10 @@ class WriteFile(Transform[spec.WriteFile]):
         rejected: dict[int, Exception] = {}
         for output, indexes in self._sort(chunk, context, rejected).items():
             whole = len(indexes) == len(chunk.messages)
-            misfits = output.add(chunk.messages if whole else [chunk.messages[index] for index in indexes])
-            rejected |= {indexes[place]: BadMessage(reason) for place, reason in misfits.items()}
+            rejected_rows = output.add(
+                chunk.messages if whole else [chunk.messages[index] for index in indexes]
+            )
+            rejected |= {indexes[row]: BadMessage(reason) for row, reason in rejected_rows.items()}
         if context.postponed:
             chunk = chunk.cut(0, len(chunk.messages) - context.postponed)
         for index in sorted(rejected):

@@ -14,10 +14,8 @@ class Filter(Transform[pure.Filter]):
         self._when = Condition(spec.when)
 
     def apply(self, chunk: Chunk, context: Context) -> Chunk:
-        chunk, verdicts = evaluate(self._when, chunk, context)
-        if all(verdicts):
+        chunk, results = evaluate(self._when, chunk, context)
+        if all(results):
             return chunk
-        context.turn_away(lambda: chunk.pick(index for index, passes in enumerate(verdicts) if not passes))
-        return chunk.derive(
-            list(compress(chunk.messages, verdicts)), compress(range(len(verdicts)), verdicts)
-        )
+        context.send_to_else(lambda: chunk.pick(index for index, passes in enumerate(results) if not passes))
+        return chunk.derive(list(compress(chunk.messages, results)), compress(range(len(results)), results))

@@ -62,7 +62,7 @@ class Join(AsyncStep[pure.Join]):
 
 
 def _warn_of_mixed_keys(left_keys: list[Any], context: Context) -> None:
-    """A CSV cell is text and a column is a number, and nothing else would say why no row finds its match."""
+    """Logs once if one side's keys are text and the other's numbers, as when CSV meets a database."""
     held = context.local(_Right)
     left, right = set(map(type, left_keys)), held.key_types
     mixed = (str in left and right <= _NUMBERS) or (left & _NUMBERS and right == {str})

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import asyncssh
 
-from headrace.steps.files.places.place import Entry, StillChanging, Upload
+from headrace.steps.files.storage.base import Entry, StillChanging, Upload
 
 _PART = 4 << 20
 _KEYSCAN = "check the output of `ssh-keyscan -p PORT HOST` with the server's owner, and put it there"
@@ -24,7 +24,7 @@ class SftpServer:
         self._connection: asyncssh.SSHClientConnection | None = None
         self._client: asyncssh.SFTPClient | None = None
         self._folders = {""}  # known to be there
-        self._renamed: set[Upload] = set()  # or at least tried
+        self._renamed: set[Upload] = set()  # a rename was sent for these
 
     async def stat(self, path: str) -> Entry:
         async with self._session() as sftp:
@@ -43,7 +43,7 @@ class SftpServer:
         return entries
 
     async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
-        """A file may have changed since it was listed, which costs a second try, but not during one."""
+        """Tries once more if the file changed since it was listed. It must not change during a download."""
         before = listed
         for _ in range(2):
             async with self._session() as sftp:
@@ -66,7 +66,7 @@ class SftpServer:
                     while part := file.read(_PART):
                         await draft.write(part)
 
-    async def reveal(self, upload: Upload) -> None:
+    async def commit(self, upload: Upload) -> None:
         async with self._session() as sftp:
             if upload in self._renamed and not await sftp.exists(_draft_path(upload)):
                 await self.stage(upload)  # The reply to the earlier try was lost.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from headrace.steps.files.places.place import Entry, Upload
+from headrace.steps.files.storage.base import Entry, Upload
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -60,7 +60,7 @@ class Bucket:
     async def stage(self, upload: Upload) -> None:
         """An object appears whole by itself, and a bucket cannot rename."""
 
-    async def reveal(self, upload: Upload) -> None:
+    async def commit(self, upload: Upload) -> None:
         with _translated():
             await self._store.put_async(upload.path, upload.local, chunk_size=_PART, max_concurrency=2)
 
@@ -91,7 +91,7 @@ def _config(secret: Mapping[str, str]) -> "S3Config":
 
 
 def _entry(meta: "ObjectMeta") -> Entry:
-    # A listing gives fractions of a second that a look at one object does not.
+    # A listing gives fractions of a second that a HEAD request does not.
     return Entry(meta["path"], size=meta["size"], modified=int(meta["last_modified"].timestamp()))
 
 

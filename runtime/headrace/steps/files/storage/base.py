@@ -1,6 +1,6 @@
 """What volumes, buckets and SFTP servers have in common.
 
-A place raises OSError: ConnectionError or TimeoutError for an outage, any other for what a person must fix.
+A storage raises OSError: ConnectionError or TimeoutError for an outage, any other for what a person must fix.
 """
 
 import secrets
@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 
 class StillChanging(OSError):
-    """A file is being written. Like an outage, that passes."""
+    """A file is being written. It is retried like an outage."""
 
     def __str__(self) -> str:
         return "the file changed while it was read; have it uploaded under another name, then renamed"
@@ -27,25 +27,25 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Upload:
-    """A local file on its way to `path`. Its draft is hidden, so that no glob takes half a file."""
+    """A local file to store at `path`. It is staged under a hidden name, which no glob matches."""
 
     local: Path
     path: str
     draft: str = field(default_factory=lambda: f".headrace-{secrets.token_hex(8)}.part")
 
 
-class Place(Protocol):
+class Storage(Protocol):
     async def stat(self, path: str) -> Entry: ...
 
     async def entries(self, folder: str) -> list[Entry]: ...
 
     async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
-        """The file as it is now, and a local one with its content: `scratch`, unless it is local already."""
+        """Returns the file's current entry and a local copy: `scratch`, or a local file itself."""
 
     async def stage(self, upload: Upload) -> None:
         """Does all the work that readers cannot see, in a draft beside the target if need be."""
 
-    async def reveal(self, upload: Upload) -> None:
+    async def commit(self, upload: Upload) -> None:
         """Makes a staged file appear at once, in place of any older one."""
 
     async def discard(self, upload: Upload) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from headrace.steps.core.paths import confine
-from headrace.steps.files.places.place import Entry, Upload
+from headrace.steps.files.storage.base import Entry, Upload
 
 
 class Volume:
@@ -31,8 +31,8 @@ class Volume:
     async def stage(self, upload: Upload) -> None:
         await to_thread(self._stage, upload)
 
-    async def reveal(self, upload: Upload) -> None:
-        await to_thread(self._reveal, upload)
+    async def commit(self, upload: Upload) -> None:
+        await to_thread(self._commit, upload)
 
     async def discard(self, upload: Upload) -> None:
         await to_thread(lambda: self._locate(upload.path).with_name(upload.draft).unlink())
@@ -61,7 +61,7 @@ class Volume:
         shutil.copyfile(upload.local, staged)
         _sync(staged)
 
-    def _reveal(self, upload: Upload) -> None:
+    def _commit(self, upload: Upload) -> None:
         target = self._locate(upload.path)
         target.with_name(upload.draft).replace(target)
         _sync(target.parent)  # The run is recorded next: a power cut must not take the file back.

@@ -1,4 +1,4 @@
-"""Finding the files that a path names, the same way in every place."""
+"""Finding the files that a path names, the same way in every storage."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from headrace.steps.files.places.place import Entry, Place
+from headrace.steps.files.storage.base import Entry, Storage
 
 MAX_FILES = 50_000
 MAX_DEPTH = 32
@@ -15,13 +15,13 @@ _ESCAPED = re.compile(r"\[([*?[])\]")
 _HIDDEN = (".", "~$")  # The second starts the lock file that Office keeps beside an open workbook.
 
 
-async def find(place: Place, pattern: str) -> list[Entry]:
+async def find(storage: Storage, pattern: str) -> list[Entry]:
     """In the order of their paths. A glob may match nothing, but the folder in which it starts must exist."""
     parts = pattern.split("/")
     plain = next((index for index, part in enumerate(parts) if _is_glob(part)), None)
     if plain is None:
         try:
-            entry = await place.stat(_literal(pattern))
+            entry = await storage.stat(_literal(pattern))
         except FileNotFoundError as error:
             remedy = "correct `path`, or use a glob if the file may be absent"
             raise FileNotFoundError(f"{error.strerror or error}; {remedy}") from None
@@ -30,17 +30,17 @@ async def find(place: Place, pattern: str) -> list[Entry]:
         return [entry]
     folder = _literal("/".join(parts[:plain])) or ("/" if plain else "")
     found = {}
-    async for entry in _walk(place, folder, [part for part in parts[plain:] if part], depth=0):
+    async for entry in _walk(storage, folder, [part for part in parts[plain:] if part], depth=0):
         found[entry.path] = entry
         if len(found) > MAX_FILES:
             raise OSError(f"more than {MAX_FILES:,} files match; narrow the pattern, or move old files away")
     return sorted(found.values())
 
 
-async def _walk(place: Place, folder: str, parts: list[str], depth: int) -> AsyncIterator[Entry]:
+async def _walk(storage: Storage, folder: str, parts: list[str], depth: int) -> AsyncIterator[Entry]:
     if depth > MAX_DEPTH:
         raise OSError(f"folders are nested more than {MAX_DEPTH} deep; does a link lead in a circle?")
-    entries = await place.entries(folder)
+    entries = await storage.entries(folder)
     any_depth = parts[0] == "**"
     part, *rest = (parts[1:] or ["*"]) if any_depth else parts
     for entry in entries:
@@ -55,7 +55,7 @@ async def _walk(place: Place, folder: str, parts: list[str], depth: int) -> Asyn
         ):
             if applies:
                 with suppress(FileNotFoundError):  # Removed since it was listed.
-                    async for below in _walk(place, entry.path, inner, depth + 1):
+                    async for below in _walk(storage, entry.path, inner, depth + 1):
                         yield below
 
 
