@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from hack.process import free_port
 from headrace.engine.direct import DirectHost, direct_job
@@ -41,6 +43,70 @@ async def test_a_recipient_is_one_address(server, to):
     assert (ran.step("mail")["errors"], server.mails) == (1, [])
 
 
+async def mail_all(server, addresses, **fields):
+    steps = [
+        {"name": "each", "split": {"items": "message"}},
+        *email(url=server.url, to=["{{message}}"], **fields),
+    ]
+    ran = await run_flow({"steps": steps, "onError": {"policy": "Ignore"}}, addresses)
+    assert ran.failure is None
+    return ran
+
+
+@pytest.mark.parametrize("smtputf8", [False, True])
+async def test_an_international_domain_is_sent_as_punycode(smtputf8):
+    addresses = ["anna@müller.example", "jörg@example.com", "Groß, Zoë <zoe@STRAßE.example>"]
+    with MailServer(enable_SMTPUTF8=smtputf8) as server:
+        ran = await mail_all(server, addresses, sender="Büro <shop@bücher.example>")
+    local = [["jörg@example.com"]] * smtputf8
+    assert server.recipients == [["anna@xn--mller-kva.example"], *local, ["zoe@xn--strae-oqa.example"]]
+    assert ["SMTPUTF8" in bad["error"] for bad in ran.step("mail")["badMessages"]] == [True] * (not smtputf8)
+    assert server.mails[-1]["From"] == "Büro <shop@xn--bcher-kva.example>"
+    assert [one.display_name for one in server.mails[-1]["To"].addresses] == ["Groß, Zoë"]
+
+
+@pytest.mark.parametrize(
+    "entry", ['"Doe, A. \\"B\\"" <a+b@x.test>', " a+b@x.test ", "a+b@x.test (Ann)", "a+b@x.test <a+b@x.test>"]
+)
+async def test_an_address_may_have_a_name(server, entry):
+    await mail_all(server, [entry])
+    assert server.recipients == [["a+b@x.test"]]
+
+
+PART = st.text("aB1.+'=?ü", min_size=1, max_size=5) | st.text('a.@<>()[]\\,;:" ü', max_size=4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=15, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.builds("{}@{}.test".format, PART, PART), min_size=20, max_size=20, unique=True))
+async def test_an_address_reaches_the_envelope_as_it_is_or_fails_its_own_message(server, addresses):
+    server.recipients.clear()
+    sent = (await mail_all(server, [*addresses, "last@x.test"])).messages("mail")
+    parts = [address.strip().partition("@") for address in sent]
+    assert server.recipients == [[f"{local}@{domain.encode('idna').decode()}"] for local, _, domain in parts]
+    assert sent[-1] == "last@x.test"
+
+
+@settings(derandomize=True, deadline=None, max_examples=5, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.text('a .,;:()[]\\"ü李', max_size=90), min_size=20, max_size=20))
+async def test_no_name_changes_who_gets_the_mail(server, names):
+    server.recipients.clear()
+    await mail_all(server, [f"{name} <a@x.test>" for name in names])
+    assert server.recipients == [["a@x.test"]] * len(names)
+
+
+async def test_a_mail_that_is_too_large_fails_only_its_message():
+    with MailServer(data_size_limit=2000) as server:
+        steps = [{"name": "each", "split": {"items": "message"}}, *email(url=server.url)]
+        ran = await run_flow({"steps": steps, "onError": {"policy": "Ignore"}}, ["x" * 3000, "small"])
+    assert (ran.failure, ran.messages("mail")) == (None, ["small"])
+
+
+async def test_only_a_deferred_recipient_is_sent_the_mail_again(server):
+    server.refusals["b@x.test"] = ["452 Later"]
+    ran = await run_flow(email(url=server.url, to=["a@x.test", "b@x.test"], retry=QUICKLY))
+    assert (ran.failure, server.recipients) == (None, [["a@x.test"], ["b@x.test"]])
+
+
 async def test_an_encoded_line_break_adds_no_header(server):
     await run_flow(email(url=server.url, subject="{{message}}"), "=?utf-8?q?a=0AX-Added:_1?=")
     assert server.mails[0]["X-Added"] is None
@@ -79,6 +145,27 @@ async def test_login_over_tls(mode, tmp_path):
 async def test_starttls_can_be_required(server):
     ran = await run_flow(email(url=f"{server.url}?starttls=required"))
     assert ("STARTTLS" in ran.failure.text, server.mails) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("loopback", "query", "sent"),
+    [
+        (True, "", True),
+        (False, "", False),
+        (False, "?starttls=optional", True),
+        (True, "?starttls=yes", False),
+    ],
+)
+async def test_a_password_leaves_the_machine_in_the_clear_only_if_the_url_says_so(
+    monkeypatch, loopback, query, sent
+):
+    if not loopback:
+        monkeypatch.setattr("headrace.steps.email.smtp._is_loopback", lambda host: False)
+    with MailServer(("ada", "s3cret")) as server:
+        secret = {"url": server.url + query, "username": "ada", "password": "s3cret"}
+        ran = await run_flow(email(connection="mail"), secrets={"mail": secret})
+    assert (server.logins, len(server.mails)) == (sent, sent)
+    assert sent or "optional" in ran.failure.summary
 
 
 async def test_a_dry_run_sends_nothing(server):

@@ -22,6 +22,7 @@ class MailServer:
         self.recipients: list[list[str]] = []  # of each mail's envelope
         self.refusals: dict[str, list[str]] = {}  # by address: the replies to its next RCPT commands
         self.hang_ups = 0  # how many of the next mails are kept but never confirmed
+        self.logins = 0  # how often it was sent a password
         self._login = login
         if login:
             options |= {"authenticator": self._authenticate, "auth_require_tls": False}
@@ -35,6 +36,7 @@ class MailServer:
         self._controller.stop()
 
     def _authenticate(self, server, session, envelope, mechanism, given):
+        self.logins += 1
         return AuthResult(
             success=(given.login.decode(), given.password.decode()) == self._login, handled=False
         )

@@ -27,7 +27,7 @@ _KINDS = {
     "writeSql": "sql.write:WriteSql",
     "writeFile": "files.write:WriteFile",
     "publish": "publish:PublishStep",
-    "email": "email:Email",
+    "email": "email.step:Email",
     "log": "transforms.log:Log",
 }
 
