@@ -163,6 +163,21 @@ async def test_each_message_has_its_own_retries_and_nothing_is_emitted_twice(pre
     assert (ran.failure and ran.failure.kind) == kind
 
 
+@pytest.mark.parametrize(("again", "emitted"), [("abc", "abc"), ("bca", "ab"), ("a", "ab")])
+async def test_a_generator_goes_on_only_if_it_yields_the_same_again(again, emitted):
+    source = f"""
+    import headrace
+    tries = iter(["ab", {again!r}])
+    def run(message, context):
+        yield from (outputs := next(tries))
+        if outputs == "ab":
+            raise headrace.Transient("down")
+    """
+    ran = await run_flow(python(source, retry={"interval": "1ms"}))
+    assert ran.messages("code") == list(emitted)
+    assert (ran.failure and ran.failure.kind) == (None if again == "abc" else FailureKind.TRANSIENT)
+
+
 @pytest.mark.parametrize(
     ("source", "kind", "words"),
     [
@@ -175,6 +190,8 @@ async def test_each_message_has_its_own_retries_and_nothing_is_emitted_twice(pre
             "Cancelled",
         ),
         ("def run(m, c): raise ConnectionRefusedError", FailureKind.TRANSIENT, "ConnectionRefusedError"),
+        ("import httpx\ndef run(m, c): raise httpx.ReadTimeout('')", FailureKind.TRANSIENT, "ReadTimeout"),
+        ("raise TimeoutError\nrun = 0", FailureKind.TRANSIENT, "could not be loaded"),
         ("import os\ndef run(m, c): os._exit(3)", FailureKind.LOST, "exited with status 3"),
         ("import os\nasync def run(m, c): os.kill(os.getpid(), 9)", FailureKind.LOST, "memory"),
         ("import os\nos._exit(4)\nrun = 0", FailureKind.LOST, "exited with status 4"),

@@ -1,5 +1,5 @@
 """The step `python`. A user's code runs in child processes, so it can neither stall nor outlast a worker.
 
-`step`, `pool`, `calls` and `process` are the worker's side. `child`, `multiplex`, `work` and `link` are the
-other, which imports little, to start quickly. `wire` is what they say to each other.
+`step`, `pool`, `calls` and `process` run in the worker. `child`, `multiplex`, `execution`, `outages` and
+`connection` run in the child, and import little so that it starts quickly. Both sides use `protocol`.
 """

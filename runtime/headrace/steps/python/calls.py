@@ -11,9 +11,9 @@ from time import monotonic
 
 from msgspec import Struct, field
 
-from headrace.steps.core.errors import Lost, StepError
+from headrace.steps.core.errors import Lost, StepError, Transient
 from headrace.steps.python.process import Process
-from headrace.steps.python.wire import (
+from headrace.steps.python.protocol import (
     PAUSES,
     Cancel,
     End,
@@ -28,7 +28,7 @@ from headrace.steps.python.wire import (
 )
 
 _GRACE = 1.0  # seconds in which a cancelled async function must end
-_COHORTS = 4
+_GROUPS = 4
 
 
 class Call(Struct, eq=False):
@@ -36,7 +36,7 @@ class Call(Struct, eq=False):
 
     start: Start
     deadline: float
-    cohort: object = None  # it shares a child only with calls of the same cohort
+    group: object = None  # it shares a child only with calls of the same group
     since: float = field(default_factory=monotonic)
     child: "Child | None" = None
     answer: asyncio.Future[Part | None] | None = None
@@ -58,19 +58,19 @@ class Child:
         self.killed = False
         self.used = monotonic()
         self._changed = changed
-        self._cohort: object = None
+        self._group: object = None
         self._stall: Stalled | None = None
         self._stalled_since = 0.0
         self._process = Process(self._on_reports)
-        self.life = asyncio.create_task(self._live(load))
+        self.task = asyncio.create_task(self._run(load))
 
     def accepts(self, call: Call) -> bool:
         if not self.loaded or self.loaded.error or self._stall or self.killed or self.ending:
             return False
-        return not self.calls or (self.loaded.concurrent and call.cohort is self._cohort)
+        return not self.calls or (self.loaded.concurrent and call.group is self._group)
 
     def take(self, call: Call) -> None:
-        self._cohort = call.cohort
+        self._group = call.group
         self.calls[call.start.call], call.child, self.used = call, self, call.since
         self._process.send(call.start)
 
@@ -78,7 +78,7 @@ class Child:
         self._process.send(Resume(call.start.call))
 
     async def cancel(self, call: Call, *, running: bool) -> None:
-        """Returns when the call's code has stopped, or can at least not run before it is cancelled."""
+        """Returns when the call's code has stopped, or will be cancelled before it runs again."""
         assert self.loaded
         call.ended = asyncio.Event()
         self._process.send(Cancel(call.start.call))
@@ -92,36 +92,37 @@ class Child:
         self._process.kill()
 
     def failure(self) -> StepError | None:
-        """Why the child is of no use, unless it was killed on purpose."""
+        """Why the child cannot take calls, or None if it can or was killed on purpose."""
         if self.loaded and self.loaded.error:
             summary = "the code could not be loaded"
-            return StepError(f"{summary}: {self.loaded.error}", summary=summary)
+            kind = Transient if self.loaded.outage else StepError
+            return kind(f"{summary}: {self.loaded.error}", summary=summary)
         return Lost.plain(f"the Python process {self.ending}") if self.ending and not self.killed else None
 
     def _enforce(self, call: Call) -> None:
         if call.child is not self:
             return
         if self._stall and self._stall.culprit in self.calls.keys() - {call.start.call}:
-            self._release(call, None)  # It is held up by another, which has its own time.
+            self._release(call, None)  # Another call blocks the loop, and has its own deadline.
         else:
             self.kill()
 
-    async def _live(self, load: Load) -> None:
+    async def _run(self, load: Load) -> None:
         try:
             self.ending = await self._process.run(load)
         except OSError as error:
             self.ending = f"could not be started: {error}"
-        # Of several calls none can be blamed yet. They go on in a few cohorts, until the culprit dies alone.
-        shared, cohorts = len(self.calls) > 1, [object() for _ in range(_COHORTS)]
-        for call, cohort in zip(list(self.calls.values()), cycle(cohorts)):
-            call.cohort = call.cohort if self.killed else cohort
+        # Any of several calls may have killed it. They go on in smaller groups, until the culprit is alone.
+        shared, groups = len(self.calls) > 1, [object() for _ in range(_GROUPS)]
+        for call, group in zip(list(self.calls.values()), cycle(groups)):
+            call.group = call.group if self.killed else group
             self._release(call, None if shared else self.failure())
         self._changed(self)
 
     def _on_reports(self, reports: list[Report]) -> None:
         for report in reports:
             if not isinstance(report, Part):
-                self._on_news(report)
+                self._on_status(report)
             elif call := self.calls.get(report.call):
                 if report.end in PAUSES:
                     call.settle(report)
@@ -129,7 +130,7 @@ class Child:
                     self._release(call, None if report.end is End.DROPPED else report)
         self._changed(self)
 
-    def _on_news(self, report: Loaded | Stalled | Recovered) -> None:
+    def _on_status(self, report: Loaded | Stalled | Recovered) -> None:
         match report:
             case Loaded():
                 self.loaded = report

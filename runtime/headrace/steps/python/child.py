@@ -10,48 +10,50 @@ from queue import SimpleQueue
 from threading import Thread
 from types import ModuleType
 
-from headrace.steps.python.link import Link
-from headrace.steps.python.wire import Cancel, End, Load, Loaded, Order, Part, Resume, Start
-from headrace.steps.python.work import SOURCE, Function, Work, describe, printable
+from headrace.steps.python.connection import WorkerConnection
+from headrace.steps.python.execution import SOURCE, Execution, Function, describe, printable
+from headrace.steps.python.outages import is_outage
+from headrace.steps.python.protocol import Cancel, Command, End, Load, Loaded, Part, Resume, Start
 
 _PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    if sys.platform == "linux":  # `Link` sees the worker go too, but not while C code holds the interpreter.
+    # The connection notices the worker's death too, but not while C code holds the interpreter.
+    if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    link = Link(int(sys.argv[1]))
-    while not (orders := link.receive()):
+    connection = WorkerConnection(int(sys.argv[1]))
+    while not (commands := connection.receive()):
         pass
-    assert isinstance(orders[0], Load)
+    assert isinstance(commands[0], Load)
     try:
-        function = _load(orders[0])
+        function = _load(commands[0])
     except (Exception, SystemExit) as error:
-        link.send(Loaded(False, printable(describe(error))))
+        connection.send(Loaded(False, printable(describe(error)), is_outage(error)))
         return
     concurrent = any(
         test(one)
         for test in (iscoroutinefunction, isasyncgenfunction)
         for one in (function, unwrap(function))
     )
-    link.send(Loaded(concurrent))
+    connection.send(Loaded(concurrent))
     if concurrent:  # Imported here, so that a plain function is spared asyncio's memory.
         from headrace.steps.python.multiplex import Multiplexer
 
-        Multiplexer(function, link).serve()
+        Multiplexer(function, connection).serve()
     else:
-        _serve_plain(function, link)
+        _serve_plain(function, connection)
 
 
-def _load(order: Load) -> Function:
+def _load(command: Load) -> Function:
     sys.path.append(str(Path.cwd()))  # Last, so that no file there can stand in for a library.
-    if order.function:
-        path, _, name = order.function.partition(":")
+    if command.function:
+        path, _, name = command.function.partition(":")
         module = import_module(path)
     else:
         module, name = ModuleType("flow"), "run"
         sys.modules[module.__name__] = module
-        exec(compile(order.source or "", SOURCE, "exec"), vars(module))
+        exec(compile(command.source or "", SOURCE, "exec"), vars(module))
     function: Function = getattr(module, name)
     try:
         signature(function, follow_wrapped=False).bind("message", "context")
@@ -60,30 +62,30 @@ def _load(order: Load) -> Function:
     return function
 
 
-def _serve_plain(function: Function, link: Link) -> None:
+def _serve_plain(function: Function, connection: WorkerConnection) -> None:
     """One call at a time, on the main thread. The worker ends a running one by killing the process."""
-    orders: SimpleQueue[Order] = SimpleQueue()
+    commands: SimpleQueue[Command] = SimpleQueue()
 
     def listen() -> None:
         while True:
-            for order in link.receive():
-                orders.put(order)
+            for command in connection.receive():
+                commands.put(command)
 
     Thread(target=listen, daemon=True).start()
     while True:
-        match orders.get():
+        match commands.get():
             case Start() as start:
-                work = Work(function, start)
-                link.send(_advance(work))
+                execution = Execution(function, start)
+                connection.send(_advance(execution))
             case Resume():
-                link.send(_advance(work))
+                connection.send(_advance(execution))
             case Cancel(call):
-                link.send(Part(call, End.DROPPED))
+                connection.send(Part(call, End.DROPPED))
 
 
-def _advance(work: Work) -> Part:
+def _advance(execution: Execution) -> Part:
     try:
-        work.advance().send(None)
+        execution.advance().send(None)
     except StopIteration as finished:
         part: Part = finished.value
         return part

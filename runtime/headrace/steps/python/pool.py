@@ -5,9 +5,9 @@ from collections import deque
 from time import monotonic
 
 from headrace.steps.python.calls import Call, Child
-from headrace.steps.python.wire import Load, Part
+from headrace.steps.python.protocol import Load, Part
 
-_PATIENCE = 0.05  # seconds for which a call waits for a busy child, before another is started
+_MAX_WAIT = 0.05  # seconds for which a call waits for a busy child, before another is started
 _IDLE = 60.0  # seconds after which spare children are stopped
 
 
@@ -18,7 +18,7 @@ class Pool:
         self._waiting: deque[Call] = deque()
         self._starting: Child | None = None
         self._growth: asyncio.TimerHandle | None = None
-        self._tidying: asyncio.TimerHandle | None = None
+        self._shrinking: asyncio.TimerHandle | None = None
 
     def advance(self, call: Call) -> asyncio.Future[Part | None]:
         """The call's next part; or None if it has lost its child through no known fault of its own."""
@@ -39,16 +39,16 @@ class Pool:
             self._waiting.remove(call)
             if self._starting and len(self._children) == 1 and not self._waiting:
                 self._starting.kill()  # The code may be stuck at the top of its module.
-                await asyncio.wait([self._starting.life])
+                await asyncio.wait([self._starting.task])
 
     async def close(self) -> None:
-        for timer in (self._growth, self._tidying):
+        for timer in (self._growth, self._shrinking):
             if timer:
                 timer.cancel()
-        self._growth = self._tidying = None
+        self._growth = self._shrinking = None
         for child in self._children:
             child.kill()
-        await asyncio.gather(*(child.life for child in self._children))
+        await asyncio.gather(*(child.task for child in self._children))
 
     def _changed(self, child: Child) -> None:
         if child.ending:
@@ -70,22 +70,22 @@ class Pool:
                 if not waiting:
                     return
         if not self._starting and not self._growth:
-            delay = waiting[0].since + _PATIENCE - monotonic() if self._children else 0
+            delay = waiting[0].since + _MAX_WAIT - monotonic() if self._children else 0
             self._growth = asyncio.get_running_loop().call_later(delay, self._grow, waiting[0])
 
-    def _grow(self, impatient: Call) -> None:
+    def _grow(self, oldest: Call) -> None:
         """One child at a time, and only for a call that is still waiting: quick functions need few."""
         self._growth = None
-        if self._waiting and self._waiting[0] is impatient:
+        if self._waiting and self._waiting[0] is oldest:
             self._starting = Child(self._load, self._changed)
             self._children.append(self._starting)
-            self._tidying = self._tidying or asyncio.get_running_loop().call_later(_IDLE, self._tidy)
+            self._shrinking = self._shrinking or asyncio.get_running_loop().call_later(_IDLE, self._shrink)
         elif self._waiting:
             self._dispatch()
 
-    def _tidy(self) -> None:
+    def _shrink(self) -> None:
         for child in self._children[1:]:
             if child.loaded and not child.calls and monotonic() - child.used > _IDLE:
                 child.kill()
         spare = len(self._children) > 1
-        self._tidying = asyncio.get_running_loop().call_later(_IDLE, self._tidy) if spare else None
+        self._shrinking = asyncio.get_running_loop().call_later(_IDLE, self._shrink) if spare else None

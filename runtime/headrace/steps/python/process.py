@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from msgspec import msgpack
 
-from headrace.steps.python.wire import Order, Reader, Report, frame
+from headrace.steps.python.protocol import Command, Reader, Report, frame
 
 _STDERR = 2
 
@@ -20,11 +20,11 @@ class Process(asyncio.Protocol):
         self._on_reports = on_reports
         self._loop = asyncio.get_running_loop()
         self._reader: Reader[Report] = Reader(msgpack.Decoder(list[Report]))
-        self._outbox: list[Order] = []
+        self._outbox: list[Command] = []
         self._drained = asyncio.Event()
-        self._doomed = asyncio.Event()
+        self._kill_requested = asyncio.Event()
 
-    async def run(self, first: Order) -> str:
+    async def run(self, first: Command) -> str:
         """Runs the child until it dies or is killed, and says how it ended."""
         ours, theirs = socket.socketpair()
         self._transport, _ = await self._loop.create_unix_connection(lambda: self, sock=ours)
@@ -43,11 +43,11 @@ class Process(asyncio.Protocol):
             self._transport.close()
 
     def kill(self) -> None:
-        self._doomed.set()
+        self._kill_requested.set()
 
-    def send(self, order: Order) -> None:
-        """Orders given in one turn of the event loop travel together."""
-        self._outbox.append(order)
+    def send(self, command: Command) -> None:
+        """Commands given in one turn of the event loop travel together."""
+        self._outbox.append(command)
         if len(self._outbox) == 1:
             self._loop.call_soon(self._flush)
 
@@ -58,7 +58,7 @@ class Process(asyncio.Protocol):
         self._drained.set()
 
     async def _supervise(self, child: asyncio.subprocess.Process) -> int:
-        waits = [asyncio.create_task(child.wait()), asyncio.create_task(self._doomed.wait())]
+        waits = [asyncio.create_task(child.wait()), asyncio.create_task(self._kill_requested.wait())]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:

@@ -1,6 +1,7 @@
 """The step `python`."""
 
 from itertools import count
+from zlib import crc32
 
 from headrace.language.json import JsonError, dumps, loads
 from headrace.spec.steps import python as spec
@@ -10,7 +11,7 @@ from headrace.steps.core.context import Context
 from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.python.calls import Call
 from headrace.steps.python.pool import Pool
-from headrace.steps.python.wire import End, Load, Part, Start
+from headrace.steps.python.protocol import End, Load, Part, Start
 
 _numbers = count()
 
@@ -31,6 +32,11 @@ class RunPython(AsyncStep[spec.RunPython]):
                 yield _emitted(part, chunk, context)
                 if part.end is End.FAILED:
                     raise StepError(part.error, summary="the code raised an error; the journal has it")
+                if part.end is End.DIVERGED:
+                    raise Transient.plain(
+                        "the generator was called again after an interruption and yielded other messages, "
+                        "so it cannot go on where it stopped; the job must start over"
+                    )
                 if part.end is End.BAD:
                     context.reject(
                         chunk.messages[part.position], BadMessage(part.error), chunk.origin(part.position)
@@ -49,6 +55,7 @@ class _Progress:
         self._pool = pool
         self._context = context
         self._delivered = 0  # outputs of the message at `position`
+        self._checksum = 0  # of those outputs
         self._outage: Part | None = None
         origins = chunk.origins
         where = (origins.file, list(origins.lines)) if origins else (None, None)
@@ -59,7 +66,7 @@ class _Progress:
         if part is None:
             part = await self._fetch()
             if self._record(part) and part.end is End.TRANSIENT:
-                self._outage = part  # First its outputs are passed on, and each message has its own retries.
+                self._outage = part  # Raised at the next call, once its outputs have been passed on.
             if part is self._outage or part.end is not End.TRANSIENT:
                 return part
         summary = "the code met an outage; the journal has the cause"
@@ -69,14 +76,19 @@ class _Progress:
         while True:
             if not (self.call and self.call.child):
                 start = Start(
-                    next(_numbers), self._data, self.position, self._delivered, self._context.dry_run
+                    next(_numbers),
+                    self._data,
+                    self.position,
+                    self._delivered,
+                    self._checksum,
+                    self._context.dry_run,
                 )
-                self.call = Call(start, self._context.deadline, self.call and self.call.cohort)
+                self.call = Call(start, self._context.deadline, self.call and self.call.group)
             if part := await self._pool.advance(self.call):
                 return part
 
     def _record(self, part: Part) -> bool:
-        """Says whether the part got any further."""
+        """Returns whether the part made progress."""
         for line in part.logs:
             self._context.log(line)
         if part.end is End.DONE:
@@ -84,9 +96,12 @@ class _Progress:
             return True
         position = part.position + (part.end is End.BAD)
         moved = position != self.position
-        delivered = sum(index == position for index, _ in part.outputs)
-        self.position, self._delivered = position, delivered + (0 if moved else self._delivered)
-        return moved or delivered > 0
+        if moved:
+            self.position, self._delivered, self._checksum = position, 0, 0
+        delivered = [output for index, output in part.outputs if index == position]
+        self._delivered += len(delivered)
+        self._checksum = crc32(b"".join(delivered), self._checksum)
+        return moved or bool(delivered)
 
 
 def _emitted(part: Part, chunk: Chunk, context: Context) -> Chunk:

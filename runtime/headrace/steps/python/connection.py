@@ -9,10 +9,10 @@ from threading import Lock
 
 from msgspec import msgpack
 
-from headrace.steps.python.wire import Order, Reader, Report, frame
+from headrace.steps.python.protocol import Command, Reader, Report, frame
 
 
-class Link:
+class WorkerConnection:
     """One thread receives; any may send."""
 
     def __init__(self, descriptor: int) -> None:
@@ -21,12 +21,12 @@ class Link:
         self._socket.setblocking(True)
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
-        self._reader: Reader[Order] = Reader(msgpack.Decoder(list[Order]))
+        self._reader: Reader[Command] = Reader(msgpack.Decoder(list[Command]))
         self._sending = Lock()
         self.outbox: deque[Report] = deque()
 
-    def receive(self, timeout: float | None = None) -> list[Order]:
-        """The orders that have come. When the worker has gone, so do this process and all that it started."""
+    def receive(self, timeout: float | None = None) -> list[Command]:
+        """Returns the commands that have come. If the worker has gone, it kills this process group."""
         if timeout is not None and not self._poll.poll(timeout * 1000):
             return []
         try:

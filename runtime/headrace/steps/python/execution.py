@@ -8,12 +8,14 @@ from time import monotonic
 from traceback import extract_tb
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
 from headrace.steps.core.errors import BadMessage, Transient
 from headrace.steps.core.job import JobInfo
-from headrace.steps.python.wire import End, Part, Start
+from headrace.steps.python import outages
+from headrace.steps.python.protocol import End, Part, Start
 
 SOURCE = "<source>"  # the file name of code from a manifest
 
@@ -23,6 +25,10 @@ _ENDED: Any = object()
 _OURS = (str(Path(__file__).parent), "<frozen ")  # files whose lines say nothing to the code's author
 # Whatever the message, these would happen again.
 _FATAL = (OSError, ImportError, NameError, SyntaxError, MemoryError, SystemExit, KeyboardInterrupt)
+
+
+class _Diverged(Exception):
+    """A generator's earlier outputs cannot be skipped, as this try gives other ones."""
 
 
 class Written(float):
@@ -59,11 +65,11 @@ class Context:
     origin: dict[str, Any]
     dry_run: bool
     log: Callable[[object], None]
-    _work: "Work" = field(repr=False)
+    _execution: "Execution" = field(repr=False)
 
     @property
     def job(self) -> Any:
-        return self._work.job
+        return self._execution.job
 
 
 Function = Callable[[Any, Context], Any]
@@ -82,7 +88,7 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" + (f" ({places[-1]})" if places else "")
 
 
-class Work:
+class Execution:
     """`advance` awaits only what the function gives it, so for a plain function it needs no event loop."""
 
     def __init__(self, function: Function, start: Start) -> None:
@@ -90,6 +96,7 @@ class Work:
         self._start = start
         self._messages, self._params, self._job, self._file, self._lines = _read_call(start.data)
         self._position, self._skip = start.position, start.skip
+        self._checksum = 0  # of the outputs skipped so far
         self._yielding: Iterator[Any] | AsyncIterator[Any] | None = None
         self._logs: list[str] = []
 
@@ -112,7 +119,7 @@ class Work:
             else:
                 part.end = End.DONE
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            _blame(part, error)
+            _record_error(part, error)
         part.position, part.logs, self._logs = self._position, self._logs, []
         if part.end is End.BAD:
             self._next_message()
@@ -124,15 +131,22 @@ class Work:
             context = Context(self._params, origin, self._start.dry_run, self._log, self)
             result = self._function(self._messages[self._position], context)
             if not isinstance(result, GeneratorType | AsyncGeneratorType):
+                if self._skip:
+                    raise _Diverged
                 return await result if isinstance(result, CoroutineType) else result
             self._yielding = result
         source = self._yielding
         output = await anext(source, _ENDED) if isinstance(source, AsyncIterator) else next(source, _ENDED)
         if output is _ENDED:
+            if self._skip:
+                raise _Diverged
             self._yielding = None
             return None
         if self._skip and output is not None:
             self._skip -= 1
+            self._checksum = crc32(_encode(output), self._checksum)
+            if not self._skip and self._checksum != self._start.checksum:
+                raise _Diverged
             return None
         return output
 
@@ -148,11 +162,13 @@ def printable(text: str) -> str:
     return text[:10_000].encode(errors="replace").decode()
 
 
-def _blame(part: Part, error: BaseException) -> None:
+def _record_error(part: Part, error: BaseException) -> None:
     part.error = printable(describe(error))
     if isinstance(error, Transient):
         part.end, part.retry_after, part.maybe_done = End.TRANSIENT, error.retry_after, error.maybe_done
-    elif isinstance(getattr(error, "reason", error), ConnectionError | TimeoutError):  # urllib wraps them.
-        part.end, part.maybe_done = End.TRANSIENT, True
+    elif isinstance(error, _Diverged):
+        part.end = End.DIVERGED
+    elif outages.is_outage(error):
+        part.end, part.retry_after, part.maybe_done = End.TRANSIENT, outages.retry_after(error), True
     else:
-        part.end = End.FAILED if isinstance(error, _FATAL) else End.BAD
+        part.end = End.FAILED if isinstance(error, _FATAL) or outages.is_misconfiguration(error) else End.BAD

@@ -1,4 +1,4 @@
-"""What a worker and its child say to each other: batches of MessagePack, each after its length."""
+"""The messages between a worker and its child. A frame is a length and a batch in MessagePack."""
 
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
@@ -8,38 +8,40 @@ from msgspec import Struct, msgpack
 T = TypeVar("T")
 
 
-class Word(Struct, tag=True, array_like=True, gc=False):
+class Message(Struct, tag=True, array_like=True, gc=False):
     pass
 
 
-class Load(Word):
-    """The first order."""
+class Load(Message):
+    """The first command."""
 
     source: str | None
     function: str | None
 
 
-class Start(Word):
+class Start(Message):
     """Calls the function for the messages of a chunk, until there is a part to report."""
 
     call: int
     data: bytes  # JSON: the messages, `params`, the JobInfo, and the file and lines of their origins
     position: int  # the first message to take
     skip: int  # how many of its outputs an earlier try has delivered
+    checksum: int  # the CRC-32 of those outputs
     dry_run: bool
 
 
-class Resume(Word):
+class Resume(Message):
     call: int
 
 
-class Cancel(Word):
+class Cancel(Message):
     call: int
 
 
-class Loaded(Word):
+class Loaded(Message):
     concurrent: bool  # the function is async, so the child takes many calls at once
     error: str | None = None
+    outage: bool = False  # the error is one
 
 
 class End(Enum):
@@ -50,13 +52,14 @@ class End(Enum):
     DONE = auto()
     TRANSIENT = auto()
     FAILED = auto()
+    DIVERGED = auto()  # a generator did not begin with the outputs of its earlier try
     DROPPED = auto()  # cancelled, or handed back unstarted
 
 
 PAUSES = (End.MORE, End.BAD)
 
 
-class Part(Word):
+class Part(Message):
     """Some of a call's results."""
 
     call: int
@@ -69,17 +72,17 @@ class Part(Word):
     maybe_done: bool = False
 
 
-class Stalled(Word):
+class Stalled(Message):
     """An async function keeps the child's event loop from turning."""
 
     culprit: int | None
 
 
-class Recovered(Word):
+class Recovered(Message):
     pass
 
 
-Order = Load | Start | Resume | Cancel
+Command = Load | Start | Resume | Cancel
 Report = Loaded | Part | Stalled | Recovered
 
 
@@ -94,9 +97,9 @@ class Reader(Generic[T]):
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> list[T]:
-        buffer, words = self._buffer, []
+        buffer, messages = self._buffer, []
         buffer += data
         while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
-            words += self._decode(buffer[4:end])
+            messages += self._decode(buffer[4:end])
             del buffer[:end]
-        return words
+        return messages
