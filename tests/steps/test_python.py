@@ -198,7 +198,7 @@ async def test_a_generator_goes_on_only_if_it_yields_the_same_again(again, emitt
     ],
 )
 async def test_what_no_message_is_to_blame_for_fails_the_run(source, kind, words):
-    ran = await run_flow({"steps": python(source), "onError": {"policy": "Ignore"}})
+    ran = await run_flow({"steps": python(source, retry={"attempts": 0}), "onError": {"policy": "Ignore"}})
     assert ran.failure.kind == kind
     assert words in ran.failure.text
 

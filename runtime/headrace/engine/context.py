@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from headrace.engine.graph import Edge, Node
+from headrace.engine.redaction import MAX_FOUND, credentials_in
 from headrace.engine.run import FlowRun
 from headrace.engine.spool import Spool
 from headrace.language.json import dumps, loads
@@ -92,7 +93,7 @@ class StepRun:
         return kept
 
     def reject(self, message: Any, error: Exception, origin: Origin | None = None) -> None:
-        run, text = self.run, self.run.clean(str(error))
+        run, text = self.run, self.run.clean(str(error), message)
         status = error.status if isinstance(error, BadMessage) else None
         self.count.errors += 1
         report = {"message": message, "error": text, "status": status}
@@ -152,6 +153,10 @@ class StepRun:
 
     def conceal(self, secret: str) -> None:
         self.run.concealed |= {secret}
+
+    def conceal_credentials(self, value: Any) -> None:
+        if len(self.run.concealed) < MAX_FOUND and (found := credentials_in(value)):
+            self.run.concealed |= found
 
     async def retry(self, call: Callable[[], Awaitable[T]]) -> T:
         written: Retry | None = self.node.step.spec.retry

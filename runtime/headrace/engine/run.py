@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.engine.contract import Host, Result
 from headrace.engine.graph import Graph, Node
-from headrace.engine.redaction import redact
+from headrace.engine.redaction import credentials_in, redact
 from headrace.engine.run_details import RunDetails, Sample, shorten
 from headrace.engine.spool import Spool
 from headrace.spec.runs import Failure, FailureKind, StepCount
@@ -74,9 +74,9 @@ class FlowRun:
     def secrets(self) -> frozenset[str]:
         return self.graph.secrets | self.concealed
 
-    def clean(self, text: str) -> str:
-        """The text with no secret in it, and of a length that can be stored."""
-        return shorten(redact(text, self.secrets))
+    def clean(self, text: str, message: Any = None) -> str:
+        """The text with no secret and none of the message's credentials, cut to a length for storing."""
+        return shorten(redact(text, self.secrets | credentials_in(message)))
 
     def failure_at(self, node: Node, error: BaseException) -> RunFailed:
         """Marks the step as failed, and returns the run's failure for its error."""

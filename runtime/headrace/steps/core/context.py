@@ -97,6 +97,9 @@ class Context(Protocol):
     def conceal(self, secret: str) -> None:
         """Keeps one more value, such as a fetched token, out of this run's output."""
 
+    def conceal_credentials(self, value: Any) -> None:
+        """Does the same for the fields of a value that are named like credentials."""
+
     async def retry(self, call: Callable[[], Awaitable[T]]) -> T:
         """Awaits `call()`, again after each Transient as far as the step's `retry` allows."""
 

@@ -19,6 +19,7 @@ from headrace.steps.http.transport import Request, Transport, parse_url
 
 # A `url` whose host no message can change.
 _FIXED_HOST = re.compile(r"(https?://[^/?{]+|\{\{+\s*params\.[^}]+\}\}+)([/?]|$)")
+_MAX_LOGIN_REPLY = 16 * 1024
 
 
 class Client:
@@ -88,7 +89,8 @@ class Client:
 
         try:
             return await context.retry(attempt)
-        except Transient:
+        except (BadMessage, StepError):
+            context.conceal_credentials(request.headers)  # The reply may echo them.
             if unclear_conflict:
                 self._conflicts.note_lasting(context.job)
                 unclear_conflict.check()
@@ -141,3 +143,11 @@ class Client:
             name = self._spec.connection or str(request.url.origin())
             await context.throttle(name, limit.per.total_seconds() / limit.requests)
         return await self._transport.send(request, credentials.tls if credentials else None)
+
+
+def body_of(reply: Reply, context: Context) -> Any:
+    """A short reply may be that of a login, whose token later steps could copy or log."""
+    body = reply.body()
+    if len(reply.content) <= _MAX_LOGIN_REPLY:
+        context.conceal_credentials(body)
+    return body

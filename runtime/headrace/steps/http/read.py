@@ -12,7 +12,7 @@ from headrace.steps.core.base import BAD_MESSAGE, Chunks, Input
 from headrace.steps.core.chunk import Chunk
 from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage, StepError
-from headrace.steps.http.client import Client
+from headrace.steps.http.client import Client, body_of
 from headrace.steps.http.next_page import NextPage
 from headrace.steps.http.paging import Page, Paging
 from headrace.steps.http.reply import Reply
@@ -36,7 +36,7 @@ class ReadHttp(Input[spec.ReadHttp]):
             number = paging.number
             try:
                 reply = await self._client.call(request, context)
-                items, following = self._parse(reply, number, message, scope)
+                items, following = self._parse(reply, body_of(reply, context), number, message, scope)
             except BAD_MESSAGE as error:
                 if number == 1 and self._client.depends_on_message:
                     raise
@@ -50,9 +50,11 @@ class ReadHttp(Input[spec.ReadHttp]):
                 return
             request = _next_request(request, reply, following)
 
-    def _parse(self, reply: Reply, number: int, message: Any, scope: Scope) -> tuple[list[Any], URL | None]:
+    def _parse(
+        self, reply: Reply, body: Any, number: int, message: Any, scope: Scope
+    ) -> tuple[list[Any], URL | None]:
         """Returns the page's items, and the address of the next page."""
-        head, body = reply.head, reply.body()
+        head = reply.head
         headers = {name.lower(): ", ".join(head.headers.getall(name)) for name in head.headers}
         response = {"status": head.status, "headers": headers, "body": body, "page": number}
         scope = {name: scope[name] for name in NAMES if name != "message"} | {"response": response}

@@ -12,7 +12,7 @@ from headrace.steps.core.base import BAD_MESSAGE, Chunks, EachMessage
 from headrace.steps.core.chunk import Chunk
 from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage
-from headrace.steps.http.client import Client
+from headrace.steps.http.client import Client, body_of
 from headrace.steps.http.idempotency import Keys
 from headrace.steps.http.transport import Request
 
@@ -41,7 +41,7 @@ class Http(EachMessage[spec.Http]):
             reply = None
         else:
             reply = await self._client.call(request, context)
-        return {**(message or {}), into: reply and reply.body()} if into else message
+        return {**(message or {}), into: reply and body_of(reply, context)} if into else message
 
     def process(self, chunk: Chunk, context: Context) -> Chunks:
         if self.spec.concurrency == 1:
