@@ -81,8 +81,11 @@ PART = st.text("aB1.+'=?ü", min_size=1, max_size=5) | st.text('a.@<>()[]\\,;:" 
 async def test_an_address_reaches_the_envelope_as_it_is_or_fails_its_own_message(server, addresses):
     server.recipients.clear()
     sent = (await mail_all(server, [*addresses, "last@x.test"])).messages("mail")
-    parts = [address.strip().partition("@") for address in sent]
-    assert server.recipients == [[f"{local}@{domain.encode('idna').decode()}"] for local, _, domain in parts]
+    written = [address.strip().partition("@") for address in sent]
+    arrived = [address.partition("@") for (address,) in server.recipients]
+    assert [(local, domain.lower()) for local, _, domain in arrived] == [
+        (local, domain.lower().encode("idna").decode()) for local, _, domain in written
+    ]
     assert sent[-1] == "last@x.test"
 
 

@@ -33,7 +33,7 @@ _FIELDS_IN_TEXT = [
         r"\b(?P<name>Bearer) (?P<value>[\w.~+/=-]{16,}+)",
     )
 ]
-_MAY_HOLD_FIELDS = re.compile(r"[:=>]|Bearer")
+_MAY_HOLD_FIELDS = re.compile(r"""["'=>]|Bearer""")
 
 
 @lru_cache(maxsize=4096)
@@ -82,18 +82,21 @@ def _encodings(secrets: frozenset[str]) -> list[str]:
 
 def redact(value: Any, secrets: frozenset[str]) -> Any:
     """A copy of a JSON value in which no secret and no credential is left."""
-    longest_first = _encodings(secrets | found if (found := credentials_in(value)) else secrets)
+    found = None if isinstance(value, str) else credentials_in(value)
+    return _clean(value, _encodings(secrets | found if found else secrets))
 
-    def clean(part: Any) -> Any:
-        if isinstance(part, str):
-            for secret in longest_first:
-                part = part.replace(secret, MASK)
-            return _mask_fields_in_text(part)
-        if isinstance(part, dict):
-            return {clean(name): MASK if _hides(name, item) else clean(item) for name, item in part.items()}
-        return [clean(item) for item in part] if isinstance(part, list) else part
 
-    return clean(value)
+def _clean(value: Any, spellings: list[str]) -> Any:
+    if isinstance(value, str):
+        for secret in spellings:
+            value = value.replace(secret, MASK)
+        return _mask_fields_in_text(value)
+    if isinstance(value, dict):
+        return {
+            _clean(name, spellings): MASK if _hides(name, item) else _clean(item, spellings)
+            for name, item in value.items()
+        }
+    return [_clean(item, spellings) for item in value] if isinstance(value, list) else value
 
 
 def _hides(name: str, item: Any) -> bool:
