@@ -163,9 +163,11 @@ def test_an_int_keeps_every_digit(number):
 
 @seeded
 @given(st.floats())
+@example(-0.0)
+@example(0.0)
 def test_a_double_keeps_every_digit(number):
     source = "[double(string(message)), double('%.16e'.format([message])), double(decimal(message))]"
-    assert list(map(repr, evaluate(source, number))) == [repr(number)] * 3
+    assert list(map(repr, evaluate(source, number))) == [repr(number), repr(number), repr(number + 0)]
 
 
 @seeded

@@ -125,7 +125,7 @@ def nanos(value: Time | Span) -> int:
 @lru_cache(maxsize=256)
 def as_decimal(number: float) -> Decimal:
     """The decimal that a double is written as: 0.1, not 0.1000000000000000055…"""
-    return Decimal(repr(number))
+    return Decimal(repr(number + 0))  # The cache takes -0.0 for 0.0, so both give the same.
 
 
 def text(value: Any) -> str:
