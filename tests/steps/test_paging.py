@@ -21,6 +21,7 @@ COUNTING = {
 POINTING = {
     "cursor": "{'at': response.body.?next}",
     "cursor beside a filter": "{'at': response.body.?next, 'filter': '', 'archived': false}",
+    "cursor that is left out": "{?'at': response.body.?next, 'limit': 3}",
     "cursor in a header": "{'at': response.headers[?'x-next']}",
     "url": "response.body.?url",
     "link": None,

@@ -33,6 +33,8 @@ class NextPage:
         varying = {key.value for key, value in entries if _may_read_response(value)}
         # Parameters that are the same for every page, such as a filter. They may be empty without ending it.
         self._fixed = {key.value for key, _ in entries} - varying
+        # Whether a cursor is written as `?'name': …`, which leaves it out of the map at the end.
+        self._optional = any(key.value in varying and value.calls("?") for key, value in entries)
 
     def address(self, reply: Reply, message: Any, scope: Scope) -> URL | None:
         following = self._expression.evaluate(message, scope) if self._expression else _next_link(reply)
@@ -43,7 +45,8 @@ class NextPage:
         if not isinstance(following, dict):
             raise BadMessage(f"`next` must give a URL, a map or null, not {type_name(type(following))}")
         cursors = [value for name, value in following.items() if name not in self._fixed]
-        cursors = cursors or list(following.values())
+        if not cursors and not self._optional:
+            cursors = list(following.values())
         if any(value in (None, "") for value in cursors) or all(value is False for value in cursors):
             return None
         return _with_parameters(reply.head.url, following)
