@@ -19,8 +19,18 @@ def trust_of(connection: Connection | None) -> ssl.SSLContext | None:
         ) from None
 
 
+def client_context(authority: str | None = None) -> ssl.SSLContext:
+    """Trusts `authority` alone, or else the system's authorities.
+
+    Python 3.13 would refuse an authority with no keyUsage, such as MySQL's own, which other clients accept.
+    """
+    context = ssl.create_default_context(cadata=authority)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 @lru_cache(maxsize=16)
 def _trusting(authority: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
+    context = client_context()
     context.load_verify_locations(cadata=authority)
     return context
