@@ -10,7 +10,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    # The tests fetch nats-server and MariaDB from Debian.
+    # The tests fetch nats-server, MariaDB and PgBouncer from Debian.
     container: node:22-trixie
     timeout-minutes: 45
     steps:

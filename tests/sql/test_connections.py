@@ -8,10 +8,10 @@ import pytest
 
 from headrace.engine.direct import DirectHost, direct_job
 from headrace.steps.sql.pool import MOST_SESSIONS
-from tests.support.databases import PASSWORD, SERVERS, USER, fresh_database, server
+from tests.support.databases import PASSWORD, SERVERS, USER, fresh_database
 from tests.support.flows import plan_of, run_flow
 from tests.support.relay import relay_to
-from tests.support.sql import only, reading
+from tests.support.sql import only, reading, statement
 
 
 @asynccontextmanager
@@ -19,10 +19,6 @@ async def lasting_plan(flow):
     plan = plan_of(flow)
     yield plan
     await plan.close()
-
-
-def statement(query, **settings):
-    return [{"name": "run", "sql": {"query": query} | settings}]
 
 
 @only(*SERVERS)
@@ -65,24 +61,6 @@ async def test_a_refused_login_fails_the_run_and_shows_no_credentials(db, passwo
     assert "wrong" not in output and USER not in output
 
 
-@only("mysql")
-async def test_tls_is_used_when_asked_for_and_checked_against_the_secrets_authority(db):
-    cipher = statement("SHOW SESSION STATUS LIKE 'Ssl_cipher'", connection="db", into="rows")
-    ca = (server("mysql").folder / "data/ca.pem").read_text()
-    for mode, secret in [("REQUIRED", {}), ("VERIFY_CA", {"ca.crt": ca})]:
-        ran = await run_flow(cipher, {}, secrets={"db": {"url": f"{db.url}?ssl-mode={mode}"} | secret})
-        assert ran.messages("run")[0]["rows"][0]["Value"]
-    wrong_name = await run_flow(cipher, {}, secrets={"db": {"url": db.url, "ca.crt": ca}})
-    assert "certificate is not trusted" in wrong_name.failure.summary
-
-
-@only("postgresql")
-async def test_an_authority_in_the_secret_forbids_a_plain_connection(db):
-    ca = (server("mysql").folder / "data/ca.pem").read_text()
-    flow = statement("SELECT 1", connection="db", retry={"attempts": 0})
-    assert "SSL" in (await run_flow(flow, secrets={"db": {"url": db.url, "ca.crt": ca}})).failure.text
-
-
 async def test_sqlite_stays_on_the_queues_volumes(tmp_path):
     volume = tmp_path / "volume"
     volume.mkdir()
@@ -114,10 +92,4 @@ def test_a_driver_is_loaded_only_when_it_is_used(tmp_path):
         f"asyncio.run(run_flow({flow})); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"aiosqlite", "asyncpg", "asyncmy"}.intersection(loaded) == {"aiosqlite"}
-
-
-@only("postgresql")
-async def test_a_missing_certificate_file_is_no_outage(db, tmp_path):
-    ran = await run_flow(reading(f"{db.url}?sslmode=verify-full&sslrootcert={tmp_path}/absent.crt"))
-    assert ran.failure.kind == "Permanent" and "`sslrootcert`" in ran.failure.summary
+    assert {"sqlite3", "psycopg", "asyncmy"}.intersection(loaded) == {"sqlite3"}

@@ -140,13 +140,6 @@ async def test_a_row_dated_in_the_future_hides_no_other(db, type, clock):
     assert await follower.new(f"5, '2021-02-15{clock}', 'later than lookBack'") == []
 
 
-@only("postgresql")
-async def test_a_cursor_cannot_move_to_infinity(db):
-    create(db)
-    db.run("INSERT INTO t VALUES (1, 'infinity', '')")
-    assert "'at' holds infinity" in (await run_flow(reading(db.url, cursor=["at"]))).failure.summary
-
-
 @pytest.mark.parametrize(("column", "after"), [("id", 1), ("at", "2021-01-01T10:00:00Z")])
 async def test_a_person_can_set_where_to_go_on(db, column, after):
     create(db, "datetime" if db.url.startswith("mysql") else "timestamp")

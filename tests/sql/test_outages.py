@@ -21,6 +21,7 @@ ROWS = [{"id": n} for n in range(2500)]
 async def relay(db):
     db.run("CREATE TABLE t (id integer PRIMARY KEY)")
     async with relay_to(db.url) as relay:
+        relay.url += "?ssl-mode=DISABLED" * (db.kind == "mysql")  # The relay must read what passes.
         yield relay
 
 

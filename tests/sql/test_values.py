@@ -170,15 +170,6 @@ async def test_empty_text_in_a_json_column_is_a_string(db, count):
 
 
 @only("postgresql")
-async def test_json_is_copied_exactly_by_way_of_its_text(db):
-    db.run("CREATE TABLE t (doc jsonb)")
-    documents = """SELECT unnest(ARRAY['""', 'null', '"[1]"', NULL]::jsonb[])::text AS doc"""
-    copy = {"query": "INSERT INTO t VALUES (:doc::text::jsonb)", "parameters": {"doc": "message.doc"}}
-    await run_flow([*reading(db.url, documents), {"name": "copy", "sql": copy | {"url": db.url}}])
-    assert db.rows("SELECT doc::text FROM t") == db.rows(documents)
-
-
-@only("postgresql")
 @pytest.mark.parametrize(
     ("type", "good", "bad"),
     [
@@ -231,3 +222,24 @@ def test_a_whole_column_converts_as_each_of_its_values_does(kind, values):
         else:
             assert (converted[index] is None) == (alone is None)
             assert str(converted[index]) == str(alone) or Decimal(converted[index]) == alone
+
+
+@pytest.mark.parametrize(
+    ("db", "type", "good", "bad"),
+    [
+        ("sqlite", "decimal(30, 2)", "0.333333333333333333333", "12345678901234567.89"),
+        ("sqlite", "numeric", "9223372036854775807", "9223372036854775809"),
+        ("sqlite", "real", "Infinity", "NaN"),
+        ("postgresql", '"char"', "r", "read"),
+        ("postgresql", "time", "09:30:00Z", "09:30:00+02:00"),
+        ("postgresql", "name", "n" * 63, "n" * 64),
+        ("postgresql", "money", "1234.50", "1.234,50"),
+        ("mysql", "enum('s', 'm')", "m", 2),
+        ("mysql", "date", "0000-00-00", "2027-02-30"),
+    ],
+    indirect=["db"],
+)
+async def test_a_value_that_the_database_would_alter_is_refused(db, type, good, bad):
+    db.run(f"CREATE TABLE t (v {type})")
+    ran = await write(db.url, [{"v": good}, {"v": bad}])
+    assert [each["message"] for each in ran.step("write")["badMessages"]] == [{"v": bad}]

@@ -25,12 +25,16 @@ import aiosqlite
 import asyncmy
 import asyncpg
 
-from hack.process import Process, free_port
+from hack.process import Process, free_port, listens
 from hack.tools import conda_prefix, debian_prefix
+from tests.support.certificates import lax_authority
 
 SERVERS = ("postgresql", "mysql", "mariadb")
 KINDS = (*SERVERS, "sqlite")
+POOLERS = ("pgbouncer-session", "pgbouncer-transaction")
 USER, PASSWORD = "tester", "s3cret-of-the-tests"
+# PostgreSQL and PgBouncer refuse to run as root. In a user namespace of its own, root goes by another name.
+_NOT_AS_ROOT = ["unshare", "--user"] if os.geteuid() == 0 else []
 
 
 class Database:
@@ -132,14 +136,12 @@ class Server:
 
     def _postgresql(self) -> tuple[list[str], dict[str, str]]:
         programs = conda_prefix("postgresql=18") / "bin"
-        # It refuses to run as root. In a user namespace of its own, root goes by another name.
-        disguise = ["unshare", "--user"] if os.geteuid() == 0 else []
         (self.folder / "password").write_text(PASSWORD)
         options = [f"--username={USER}", "--pwfile=password", "--auth=scram-sha-256", "--locale=C", "-EUTF8"]
-        self._prepare([*disguise, f"{programs}/initdb", "--no-sync", *options, "data"])
+        self._prepare([*_NOT_AS_ROOT, f"{programs}/initdb", "--no-sync", *options, "data"])
         settings = [f"--port={self.port}", "--unix_socket_directories=", "--timezone=America/Lima"]
         quick = [] if self._durable else ["--fsync=off"]
-        return [*disguise, f"{programs}/postgres", "-Ddata", "-h127.0.0.1", *settings, *quick], {}
+        return [*_NOT_AS_ROOT, f"{programs}/postgres", "-Ddata", "-h127.0.0.1", *settings, *quick], {}
 
     def _mysql(self) -> tuple[list[str], dict[str, str]]:
         server = [f"{conda_prefix('mysql-server=9')}/bin/mysqld", *self._mysql_options(), "--mysqlx=off"]
@@ -151,8 +153,7 @@ class Server:
         prefix = debian_prefix("mariadb-server-core")
         (self.folder / "data").mkdir()
         server = [f"{prefix}/usr/sbin/mariadbd", *self._mysql_options(), f"--basedir={prefix}/usr"]
-        libraries = ":".join(map(str, prefix.glob("usr/lib/*-linux-gnu")))
-        return [*server, "--skip-grant-tables"], {"LD_LIBRARY_PATH": libraries}
+        return [*server, "--skip-grant-tables"], _libraries(prefix)
 
     def _mysql_options(self) -> list[str]:
         return [
@@ -192,9 +193,39 @@ def server(kind: str) -> Server:
     return started
 
 
+@cache
+def pgbouncer(mode: str) -> str:
+    """The address of a PgBouncer that demands TLS, in front of the shared PostgreSQL."""
+    backend, port, prefix = server("postgresql"), free_port(), debian_prefix("pgbouncer")
+    (folder := backend.folder / mode).mkdir()
+    lax_authority(folder, "localhost")
+    (folder / "users").write_text(f'"{USER}" "{PASSWORD}"\n')
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={backend.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"pool_mode = {mode}\nserver_round_robin = 1\nserver_idle_timeout = 1\n"
+        "query_wait_timeout = 30\n"
+        "auth_type = scram-sha-256\nauth_file = users\n"
+        "client_tls_sslmode = require\nclient_tls_cert_file = tls.crt\nclient_tls_key_file = tls.key\n"
+    )
+    command = [*_NOT_AS_ROOT, f"{prefix}/usr/sbin/pgbouncer", "pgbouncer.ini"]
+    process = Process(command, folder / "pgbouncer.log", _libraries(prefix), ready=lambda: listens(port))
+    atexit.register(process.__enter__().kill)
+    return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{port}"
+
+
+def _libraries(prefix: Path) -> dict[str, str]:
+    return {"LD_LIBRARY_PATH": ":".join(map(str, prefix.glob("usr/lib/*-linux-gnu")))}
+
+
 @contextmanager
 def fresh_database(kind: str) -> Iterator[Database]:
-    if kind in SERVERS:
+    """For one of POOLERS, `url` leads through the pooler, while the test's own connection is direct."""
+    if kind in POOLERS:
+        with server("postgresql").database() as database:
+            database.url = pgbouncer(kind.removeprefix("pgbouncer-")) + urlsplit(database.url).path
+            yield database
+    elif kind in SERVERS:
         with server(kind).database() as database:
             yield database
     else:

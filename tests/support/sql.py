@@ -48,3 +48,13 @@ def numbers(count: int) -> str:
 def only(*kinds: str) -> pytest.MarkDecorator:
     """Runs a test with these kinds of `db` alone."""
     return pytest.mark.parametrize("db", kinds, indirect=True)
+
+
+def statement(query: str, **settings: Any) -> list[dict[str, Any]]:
+    return [{"name": "run", "sql": {"query": query} | settings}]
+
+
+async def copy(url: str, source: str, target: str, *between: dict[str, Any]) -> None:
+    write = {"name": "write", "writeSql": {"url": url, "table": target}}
+    ran = await run_flow([*reading(url, f"SELECT * FROM {source}"), *between, write], sample=0)
+    assert ran.failure is None, ran.failure.text

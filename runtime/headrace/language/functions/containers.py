@@ -96,7 +96,10 @@ def items(container: Any) -> Collection[Any]:
         return container
     if not isinstance(container, dict):
         raise EvaluationError(f"expected a list or a map but got {type_name(type(container))}")
-    return [key.value if type(key) is BoolKey else key for key in container]
+    return [
+        key.value if type(key) is BoolKey else str(key) if isinstance(key, str) else key  # never a subclass
+        for key in container
+    ]
 
 
 def pairs(container: Any) -> Collection[tuple[Any, Any]]:

@@ -1,8 +1,10 @@
 """Which database a step talks to, and as whom."""
 
+import re
 import ssl
 from dataclasses import dataclass, field
 from functools import lru_cache
+from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -13,9 +15,6 @@ from headrace.steps.core.errors import StepError
 from headrace.steps.core.paths import confine
 from headrace.steps.core.tls import trust_of
 
-# `sql` resolves its address for each message.
-_secrets_in = lru_cache(maxsize=64)(secrets_in)
-
 
 @dataclass(frozen=True)
 class Address:
@@ -24,9 +23,9 @@ class Address:
     username: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
     ca: str | None = field(default=None, repr=False)
-    trust: ssl.SSLContext | None = field(default=None, compare=False)  # shared, so never to be changed
-    file: Path | None = None  # of SQLite
-    create: bool = False  # the file, if it is missing
+    trust: ssl.SSLContext | None = field(default=None, compare=False)  # shared: do not change it
+    file: Path | None = None  # SQLite's
+    create: bool = False  # whether to create a missing `file`
 
 
 def resolve(url: str | None, context: Context, *, create: bool = False) -> Address:
@@ -43,6 +42,20 @@ def resolve(url: str | None, context: Context, *, create: bool = False) -> Addre
     if driver == "sqlite":
         return Address(driver, url, file=confine(_sqlite_path(rest), context.roots), create=create)
     return _server(driver, f"{driver}://{rest}", connection)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether traffic to `host` stays on this machine. A path is that of a Unix socket."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.startswith("/")
+
+
+@lru_cache(maxsize=64)  # `sql` resolves its address for each message.
+def _secrets_in(url: str) -> set[str]:
+    options = re.findall(r"[?&](?:ssl)?password=([^&]+)", url)
+    return {*secrets_in(url), *options, *map(unquote, options)}
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """Turns a message's values into what a column takes.
 
 Left to itself a database guesses: it rounds 1.5 to fit an integer, reads 01/02/2027 the American way, or
-drops a time's offset. A kind refuses whatever has more than one reading, and the same on every database.
+drops a time's offset. A Kind refuses ambiguous values, in the same way on every database.
 """
 
 import binascii
@@ -20,8 +20,8 @@ from headrace.language.values import text
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,6})?", re.IGNORECASE)
 _NOT_FINITE = re.compile(r"nan|[+-]?inf(inity)?", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"-?[0-9]+:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9:]+)?")
-_DAY = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"  # Quicker to match than with counts.
-_MOMENT = _DAY + r"[T ][0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:\.[0-9]{1,6}+)?+Z?+"
+DAY_PATTERN = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"  # Quicker to match than with counts.
+_MOMENT = DAY_PATTERN + r"[T ][0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:\.[0-9]{1,6}+)?+Z?+"
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1) | dict.fromkeys(["false", "f", "no", "n", "0"], 0)
 _PRINTABLE = {str, int, Decimal, float, NoneType}
 _MOST_DIGITS = 100
@@ -30,9 +30,10 @@ _MOST_DIGITS = 100
 @dataclass(frozen=True)
 class Kind:
     convert: Callable[[Any], Any]  # raises a ValueError that says what the value should be
-    plain: str | None = None  # a pattern for the values whose text the database can be left to read
-    drop: str = ""  # what to take out of such text first
-    blank_is_null: bool = True  # an empty cell has no other meaning, except as text or JSON
+    plain: str | None = None  # a pattern for text that can go to the database unconverted
+    drop: str = ""  # what to remove from such text first
+    blank_is_null: bool = True  # false for a type that has an empty value
+    original: str = ""  # the format of an `Original` that the column takes in place of the value
 
     def value(self, value: Any) -> Any:
         if value is None or (value == "" and self.blank_is_null):
@@ -53,7 +54,7 @@ class Kind:
         return converted, problems
 
     def _all_at_once(self, values: list[Any]) -> list[Any] | None:
-        """One match over a whole column costs a tenth of a call for each value."""
+        """Checks a whole column with one match, which is ten times quicker than converting each value."""
         if self.plain is None:
             return values if self is TEXT and set(map(type, values)) <= {str, NoneType} else None
         try:
@@ -105,7 +106,7 @@ def boolean(value: Any) -> int:
 
 def _parse_time(value: Any) -> datetime:
     written = text(value).strip()
-    if re.match(_DAY, written):
+    if re.match(DAY_PATTERN, written):
         with suppress(ValueError):
             return datetime.fromisoformat(written.replace(" +", "+").replace(" -", "-"))
     raise ValueError(
@@ -132,15 +133,25 @@ def moment(value: Any) -> str:
         raise ValueError("lies outside the years 1 to 9999") from None
 
 
-def _time_of_day(value: Any) -> str:
+def _zoned_time_of_day(value: Any) -> str:
     if not _TIME_OF_DAY.fullmatch(written := text(value).strip()):
         raise ValueError("is not a time of day such as 09:30:00")
     return written
 
 
+def _time_of_day(value: Any) -> str:
+    if re.search(".[+-].*[1-9]", written := _zoned_time_of_day(value)):
+        raise ValueError("has an offset, which would be lost")
+    return written
+
+
+def looks_like_json(value: Any) -> bool:
+    return isinstance(value, str) and value.lstrip().startswith(("{", "["))
+
+
 def _json(value: Any) -> str:
     """Text that holds an object or a list, as a CSV cell may, is taken as that; other text as a string."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+    if looks_like_json(value):
         with suppress(JsonError):
             value = loads(value)
     return dumps(value).decode()
@@ -160,9 +171,10 @@ OTHER = Kind(text)  # a UUID, an enum, an address: the database reads the text
 INTEGER = Kind(integer, "-?[0-9]{1,18}+")
 NUMBER = Kind(number, r"-?[0-9]++(?:\.[0-9]++)?+")
 BOOLEAN = Kind(boolean, "[01]")
-DAY = Kind(day, _DAY)
+DAY = Kind(day, DAY_PATTERN)
 MOMENT = Kind(moment, _MOMENT)
 MOMENT_UNMARKED = Kind(lambda value: moment(value).removesuffix("Z"), _MOMENT, drop="Z")
 TIME_OF_DAY = Kind(_time_of_day)
-JSON = Kind(_json, blank_is_null=False)
-BINARY = Kind(_binary)
+ZONED_TIME_OF_DAY = Kind(_zoned_time_of_day)
+JSON = Kind(_json, blank_is_null=False, original="json")
+BINARY = Kind(_binary, blank_is_null=False)

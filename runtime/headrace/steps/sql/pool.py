@@ -11,32 +11,31 @@ from headrace.steps.sql.address import Address
 from headrace.steps.sql.session import Session
 
 MOST_SESSIONS = 10
-_IDLE_SECONDS = 60.0
 
 
 class _Idle(NamedTuple):
     session: Session
     address: Address
-    since: float
+    until: float
 
 
 class Pool:
     def __init__(self) -> None:
-        self._places = asyncio.Semaphore(MOST_SESSIONS)
+        self._capacity = asyncio.Semaphore(MOST_SESSIONS)
         self._idle: list[_Idle] = []  # oldest first
         self._reaper: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def session(self, address: Address) -> AsyncIterator[Session]:
-        """A session that an exception passes is dropped, since it may be halfway through anything."""
-        async with self._places:
+        """Closes the session after any exception, since its state is then unknown."""
+        async with self._capacity:
             session = await self._take(address)
             try:
                 yield session
             except BaseException:
                 await session.close()
                 raise
-            self._idle.append(_Idle(session, address, monotonic()))
+            self._idle.append(_Idle(session, address, monotonic() + session.idle_seconds))
             if self._reaper is None or self._reaper.done():
                 self._reaper = asyncio.create_task(self._close_unused())
 
@@ -57,5 +56,5 @@ class Pool:
 
     async def _close_unused(self) -> None:
         while self._idle:
-            left = self._idle[0].since + _IDLE_SECONDS - monotonic()
+            left = self._idle[0].until - monotonic()
             await (asyncio.sleep(left) if left > 0 else self._idle.pop(0).session.close())

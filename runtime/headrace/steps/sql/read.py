@@ -8,9 +8,11 @@ from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql.address import resolve
 from headrace.steps.sql.base import QueryStep
-from headrace.steps.sql.cursor import Reading
+from headrace.steps.sql.cursor import CursorRead
 from headrace.steps.sql.position import Position
-from headrace.steps.sql.session import Values, as_json, safe_to_repeat
+from headrace.steps.sql.result import as_json
+from headrace.steps.sql.session import Values, safe_to_repeat
+from headrace.steps.sql.source import source_id, stable_values
 
 
 class ReadSql(QueryStep[sql.ReadSql], Input[sql.ReadSql]):
@@ -24,7 +26,7 @@ class ReadSql(QueryStep[sql.ReadSql], Input[sql.ReadSql]):
             with safe_to_repeat():
                 return chunks, await anext(chunks, None)
 
-        # Once rows have gone on, a new attempt would repeat them: from there an outage fails the run.
+        # Once rows have been emitted, a retry would repeat them, so a later outage fails the run.
         first = None
         try:
             chunks, first = await context.retry(start)
@@ -47,8 +49,14 @@ class ReadSql(QueryStep[sql.ReadSql], Input[sql.ReadSql]):
                     async for found in chunks:
                         yield Chunk(found.messages())
                 return
-            start = Position.load(await context.load_state(), self.spec.cursor)
-            reading = Reading(self.spec, session, query, values, start)
+            stable = stable_values(self.spec, values, context.scope["params"])
+            source = source_id(session.location, self.spec, stable, mysql=session.mysql_syntax)
+            start = Position.load(await context.load_state(), self.spec.cursor, source)
+            if start.others and start.after is None and not start.seen:
+                context.log(
+                    "the cursor has no position for this database, query and parameters: reading all rows"
+                )
+            reading = CursorRead(self.spec, session, query, values, start)
             async with aclosing(reading.messages()) as new:
                 async for messages in new:
                     if messages:

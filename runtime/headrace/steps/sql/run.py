@@ -32,7 +32,7 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
 
     async def handle(self, message: Any, scope: Scope, context: Context) -> Any:
         values = self._values(message, scope)
-        run = self._rehearse if context.dry_run else self._execute
+        run = self._dry_run if context.dry_run else self._execute
         return self._with_rows(message, await context.retry(lambda: run(values, context)))
 
     def _values(self, message: Any, scope: Scope) -> Values:
@@ -93,10 +93,15 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
             except BadMessage as error:
                 refusal = error  # Raised outside, so that the pool keeps the session.
             else:
+                if session.in_transaction:
+                    raise StepError.plain(
+                        "the statement left a transaction open, which was rolled back; "
+                        "a procedure that begins one must also commit it"
+                    )
                 return found.messages() if self.spec.into else []
         raise refusal
 
-    async def _rehearse(self, values: Values, context: Context) -> list[Any]:
+    async def _dry_run(self, values: Values, context: Context) -> list[Any]:
         """A look-up runs, where the database itself stops it from writing. Any other statement is shown."""
         address = resolve(self.spec.url, context)
         query = self._query(address)

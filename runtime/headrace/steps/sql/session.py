@@ -1,4 +1,4 @@
-"""What the steps ask of a database. Each driver's errors leave a session as one of three:
+"""The interface of a database connection. It raises one of three errors, whatever the driver:
 
 - BadMessage: the database refused a value. The session can go on.
 - Transient: an outage. `maybe_done` is set if the connection broke with a statement under way.
@@ -6,22 +6,17 @@
 """
 
 import re
-import ssl
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
-from itertools import repeat
 from typing import Any, ClassVar, Self
-
-import msgspec
 
 from headrace.language.json import dumps
 from headrace.spec.query import Query
 from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.sql.address import Address
+from headrace.steps.sql.result import Result
 from headrace.steps.sql.table import Rows, Table
 
 CONNECT_TIMEOUT = 10
@@ -29,7 +24,7 @@ CLOSE_TIMEOUT = 3
 SAVEPOINT = "SAVEPOINT headrace"
 
 Values = Mapping[str, Any]
-Refused = list[tuple[Rows, str]]  # single rows, each with the database's words
+Refused = list[tuple[Rows, str]]  # single rows, each with the database's error
 
 
 class WriteRefused(StepError):
@@ -43,7 +38,7 @@ def outage(cause: object, *, maybe_done: bool = False) -> Transient:
 
 @contextmanager
 def safe_to_repeat(safe: bool = True) -> Iterator[None]:
-    """Lets the default `retry` repeat what a broken connection may have left done."""
+    """Lets the default `retry` repeat the work, even if it may be done when the connection breaks."""
     try:
         yield
     except Transient as error:
@@ -52,7 +47,7 @@ def safe_to_repeat(safe: bool = True) -> Iterator[None]:
 
 
 def failure(cause: str, code: object, kind: type[StepError] = StepError) -> StepError:
-    """A database's own words may quote data, so the summary has its code alone."""
+    """A database's error may quote data, so the summary has only its code."""
     return kind(cause, summary=f"the database refused a statement ({code}); the journal has its words")
 
 
@@ -62,10 +57,12 @@ def login_refused() -> StepError:
     )
 
 
-def untrusted(error: ssl.SSLCertVerificationError) -> StepError:
-    return StepError.plain(
-        f"the database's certificate is not trusted: {error.verify_message}; check the Secret's `ca.crt`"
-    )
+def untrusted(cause: str) -> StepError:
+    return StepError.plain(f"the database's certificate is not trusted: {cause}; check the Secret's `ca.crt`")
+
+
+def no_tls(remedy: str) -> StepError:
+    return StepError.plain(f"the database offers no TLS; turn it on there, or {remedy}")
 
 
 def name_parts(table: str) -> list[str]:
@@ -85,47 +82,30 @@ def no_such_table(name: str) -> StepError:
 
 
 @dataclass(frozen=True)
-class Found:
-    """Rows as the driver gives them."""
-
-    names: list[str]
-    rows: Sequence[Sequence[Any]]
-
-    def messages(self) -> list[Any]:
-        """Values past the last name are left out."""
-        if len(set(self.names)) < len(self.names):
-            repeated = next(name for name in self.names if self.names.count(name) > 1)
-            raise StepError.plain(f"the query gives two columns named {repeated!r}; rename one with AS")
-        messages: list[Any] = as_json(list(map(dict, map(zip, repeat(self.names), self.rows))))
-        return messages
-
-
-def as_json(value: Any) -> Any:
-    """Times become ISO 8601 text and bytes base64. Numbers stay as they are."""
-    return msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=_rare_value)
-
-
-def _rare_value(value: Any) -> Any:
-    if isinstance(value, IPv4Address | IPv4Network | IPv6Address | IPv6Network):
-        return str(value)
-    raise StepError.plain(
-        f"the query gives a {type(value).__name__}, which has no JSON form; cast that column to text"
-    )
-
-
-@dataclass(frozen=True)
 class Conflict:
     """What to do with a row whose key is taken, where that is not to fail."""
 
     key: list[str]
     update: bool
 
+    def changes(self, rows: Rows) -> list[str]:
+        """The columns to set in the row that has the key."""
+        columns = rows.columns if self.update else []
+        return [column.name for column in columns if column.updatable and column.name not in self.key]
+
+
+def rule_for(table: Table, rows: Rows, conflict: Conflict | None) -> Conflict | None:
+    """A row that names no key is new: if the key that it gets is taken, it must not replace another row."""
+    return conflict if conflict and table.identifies(rows, conflict.key) else None
+
 
 class Session(ABC):
     """One connection, which commits each statement unless `begin` was run."""
 
-    begin: ClassVar[str] = "BEGIN"
     mysql_syntax: ClassVar[bool] = False
+
+    location: str  # tells this database from others, whoever logs in
+    idle_seconds = 60.0  # how long it is kept with no work
 
     @classmethod
     @abstractmethod
@@ -139,15 +119,22 @@ class Session(ABC):
     @abstractmethod
     def alive(self) -> bool: ...
 
+    @property
+    @abstractmethod
+    def in_transaction(self) -> bool: ...
+
     @abstractmethod
     async def command(self, sql: str) -> None: ...
 
+    async def begin(self) -> None:
+        await self.command("BEGIN")
+
     @abstractmethod
-    async def execute(self, query: Query, values: Values, limit: int) -> Found:
+    async def execute(self, query: Query, values: Values, limit: int) -> Result:
         """Runs any statement. It may stop reading after `limit` rows; at 0 none are wanted."""
 
     @abstractmethod
-    def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
+    def stream(self, query: Query, values: Values) -> AsyncGenerator[Result, None]:
         """Reads a chunk at a time, and cannot write. A session left halfway must be closed."""
 
     @abstractmethod
@@ -155,33 +142,44 @@ class Session(ABC):
 
     @abstractmethod
     async def insert(self, table: Table, rows: Rows, conflict: Conflict | None) -> int:
-        """Returns how many rows were new, which is exact unless the conflicts update."""
+        """Returns how many rows were new. The count is exact unless the conflict rule is to update."""
 
     async def load(self, table: Table, batches: Iterable[Rows], conflict: Conflict | None) -> int:
-        """As `insert` for each, by a quicker way that may raise BadMessage for good rows."""
-        return sum([await self.insert(table, rows, conflict) for rows in batches])
+        """Inserts the batches. A driver may take a quicker way that raises BadMessage for good rows too."""
+        return sum([await self.insert(table, rows, rule_for(table, rows, conflict)) for rows in batches])
 
-    async def sift(self, table: Table, rows: Rows, conflict: Conflict | None, refused: Refused) -> int:
-        """As `insert`, for the rows that are not refused. It needs SAVEPOINT, and moves that on past them."""
+    async def insert_valid(
+        self, table: Table, rows: Rows, conflict: Conflict | None, refused: Refused
+    ) -> int:
+        """As `insert`, but adds bad rows to `refused`. Needs SAVEPOINT, and moves it past the new rows."""
         try:
             new = await self.insert(table, rows, conflict)
         except BadMessage as error:
             await self.command(f"ROLLBACK TO {SAVEPOINT}")
             if len(rows) > 1:
-                return sum([await self.sift(table, half, conflict, refused) for half in rows.halves()])
+                return sum(
+                    [await self.insert_valid(table, half, conflict, refused) for half in rows.halves()]
+                )
             refused.append((rows, str(error)))
             return 0
         await self.command(f"RELEASE {SAVEPOINT}")
         await self.command(SAVEPOINT)
         return new
 
-    async def column_at_fault(self, row: Rows) -> str | None:
-        """Why a column refuses the one row, if the database's errors do not say which."""
-        return None
+    async def explain_refusal(self, table: Table, row: Rows, error: str) -> str:
+        """Adds the cause to the error of one refused row, where the database leaves that out."""
+        return error
 
     @abstractmethod
     def as_time(self, value: str) -> str:
         """An expression by which ISO 8601 text sorts in the order of time, whatever its offset."""
+
+    def as_bound(self, value: str, sample: Any) -> str | None:
+        """An expression to read in place of `value`, if a value like `sample` would compare wrongly with it.
+
+        Where the expression gives NULL, `value` itself serves.
+        """
+        return None
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -195,7 +193,7 @@ class Session(ABC):
     def on_conflict(self, rows: Rows, conflict: Conflict | None) -> str:
         if conflict is None:
             return ""
-        changed = [self.quote(name) for name in rows.names if conflict.update and name not in conflict.key]
+        changed = map(self.quote, conflict.changes(rows))
         changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
         action = f"UPDATE SET {changes}" if changes else "NOTHING"
         return f"ON CONFLICT ({self.listed(conflict.key)}) DO {action}"

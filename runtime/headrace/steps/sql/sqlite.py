@@ -1,29 +1,32 @@
-"""SQLite, through aiosqlite, which keeps each connection in a thread."""
+"""SQLite, with a thread for each connection."""
 
+import asyncio
 import re
 import sqlite3
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
+from itertools import chain
 from operator import length_hint
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import aiosqlite
-
 from headrace.spec.query import Query
 from headrace.steps.core.chunk import CHUNK_SIZE
 from headrace.steps.core.errors import BadMessage, StepError
-from headrace.steps.sql import kinds, session
+from headrace.steps.sql import kinds, lists, session
 from headrace.steps.sql.address import Address
 from headrace.steps.sql.kinds import Kind
-from headrace.steps.sql.session import SAVEPOINT, Conflict, Found, Refused, Session, Values
+from headrace.steps.sql.originals import Original
+from headrace.steps.sql.result import Result, as_json
+from headrace.steps.sql.session import SAVEPOINT, Conflict, Refused, Session, Values
 from headrace.steps.sql.table import Column, Rows, Table
 
 T = TypeVar("T")
-Execute = Callable[[Query, Values, int], Found]
+Execute = Callable[[Query, Values, int], Result]
 
 _LOCK_WAIT_SECONDS = 5
 _STEPS_BETWEEN_CHECKS = 1_000_000
@@ -38,8 +41,23 @@ def _integer(value: Any) -> int:
     return whole
 
 
-def _numeric(value: Any) -> str | float:
-    return written if (written := kinds.number(value))[-1] in "0123456789." else float(written)
+def _real(value: Any) -> float:
+    if (real := float(kinds.number(value))) != real:
+        raise ValueError("would be stored as NULL, since SQLite has no NaN")
+    return real
+
+
+def _numeric(scale: int | None, value: Any) -> str | float:
+    """SQLite keeps a 64-bit integer or a double. It may round only past the column's decimal places."""
+    if (written := kinds.number(value))[-1] not in "0123456789.":
+        return _real(written)
+    exact = Decimal(written)
+    if exact.adjusted() < 19 and exact == int(exact) and int(exact) in _INTEGERS:
+        return str(int(exact))
+    lost = abs(Decimal(repr(real := float(written))) - exact) if abs(exact.adjusted()) < 999 else 1
+    if lost > (0 if scale is None else Decimal("0.5").scaleb(-scale)):
+        raise ValueError("has more digits than SQLite keeps; round it, or declare the column TEXT")
+    return real
 
 
 def _untyped(value: Any) -> Any:
@@ -48,7 +66,7 @@ def _untyped(value: Any) -> Any:
         return float(value) if Decimal(str(float(value))) == value else str(value)
     if isinstance(value, int) and value not in _INTEGERS:
         return str(value)
-    return value if isinstance(value, bytes) else session.simple(session.as_json(value))
+    return value if isinstance(value, bytes) else session.simple(as_json(value))
 
 
 @lru_cache(maxsize=16)
@@ -67,6 +85,8 @@ def _compare_times(left: str, right: str) -> int:
 
 def _connect(file: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+    connection.set_authorizer(_stay_in_the_file)
+    connection.execute("PRAGMA foreign_keys = ON")
     connection.create_function("headrace_utc", 1, _in_utc, deterministic=True)
     connection.create_collation("headrace_time", _compare_times)
     return connection
@@ -77,21 +97,21 @@ _KINDS = {
     "INT": Kind(_integer, kinds.INTEGER.plain),
     "CHAR|CLOB|TEXT": kinds.TEXT,
     "BLOB": kinds.BINARY,
-    "REAL|FLOA|DOUB": Kind(lambda value: float(kinds.number(value))),
-    "NUM|DEC": Kind(_numeric, kinds.NUMBER.plain),
+    "REAL|FLOA|DOUB": Kind(_real),
     "BOOL": kinds.BOOLEAN,
     "DATETIME|TIMESTAMP": Kind(kinds.moment),
     "DATE": Kind(kinds.day),
     "JSON": kinds.JSON,
-    "": Kind(_untyped, blank_is_null=False),
+    "": Kind(_untyped, blank_is_null=False, original="blob"),
 }
+_SHORT_NUMBER = r"-?(?=[0-9.]{1,15}+\n)[0-9]++(?:\.[0-9]++)?+"
 
 
 class Driver(Session):
-    begin = "BEGIN IMMEDIATE"
-
-    def __init__(self, connection: aiosqlite.Connection, file: Path) -> None:
+    def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor, file: Path) -> None:
+        self.location = str(file.resolve())
         self._connection = connection
+        self._thread = thread
         self._file = file
         self._opened = file.stat()
         self._closing = False
@@ -103,19 +123,32 @@ class Driver(Session):
         needed = file.parent if address.create else file
         if not needed.exists():
             raise StepError.plain(f"there is no {needed}; create it, or correct the address")
+        thread = ThreadPoolExecutor(1, "sqlite")
         with _translated():
-            connection = await aiosqlite.Connection(partial(_connect, file), CHUNK_SIZE)
-            await connection.set_authorizer(_stay_in_the_file)
-            await connection.execute("PRAGMA foreign_keys = ON")
-        driver = cls(connection, file)
+            driver = cls(await asyncio.wrap_future(thread.submit(_connect, file)), thread, file)
         # An interrupt is lost if it comes between two statements of `in_thread`.
-        await connection.set_progress_handler(lambda: driver._closing, _STEPS_BETWEEN_CHECKS)
+        await driver._call(
+            driver._connection.set_progress_handler, lambda: driver._closing, _STEPS_BETWEEN_CHECKS
+        )
         return driver
 
     async def close(self) -> None:
         self._closing = True
-        await self._connection.interrupt()
-        await self._connection.close()
+        self._connection.interrupt()
+        closed = self._thread.submit(self._connection.close)
+        self._thread.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(closed))
+
+    async def _call(self, work: Callable[..., T], *arguments: Any) -> T:
+        with _translated():
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    async def _fetch(self, sql: str, *arguments: Any) -> list[Any]:
+        return await self._call(lambda: self._connection.execute(sql, arguments).fetchall())
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
 
     @property
     def alive(self) -> bool:
@@ -123,74 +156,83 @@ class Driver(Session):
         return self._file.exists() and self._file.stat().st_ino == self._opened.st_ino
 
     def as_time(self, value: str) -> str:
-        """SQLite's own reading is the quicker, but knows neither +0100 nor +01."""
+        """SQLite's own parser is quicker than ours, but takes neither +0100 nor +01."""
         quick, thorough = (
             f"strftime('%Y-%m-%dT%H:%M:%f', {each})" for each in (value, f"headrace_utc({value})")
         )
         return f"CASE length({value}) WHEN 10 THEN {value} ELSE coalesce({quick}, {thorough}) END"
 
     async def command(self, sql: str) -> None:
-        with _translated():
-            await self._connection.execute_fetchall(sql)
+        await self._fetch(sql)
 
-    async def execute(self, query: Query, values: Values, limit: int) -> Found:
+    async def begin(self) -> None:
+        await self.command("BEGIN IMMEDIATE")
+
+    async def execute(self, query: Query, values: Values, limit: int) -> Result:
         return await self.in_thread(lambda execute: execute(query, values, limit))
 
     async def in_thread(self, work: Callable[[Execute], T]) -> T:
         """Runs `work` with a blocking `execute`. The trip to the thread costs more than most statements."""
-        trip: Callable[..., Awaitable[T]] = self._connection._execute
-        return await trip(work, partial(_execute, self._connection._conn))
+        return await self._call(work, partial(_execute, self._connection))
 
-    async def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
+    async def stream(self, query: Query, values: Values) -> AsyncGenerator[Result, None]:
         """Reads from a copy in a temporary file: an open read would lock out the flow's own writes."""
         if not query.reads_only:
             raise session.failure("the query is no SELECT", "SQLITE_READONLY", session.WriteRefused)
         sql, arguments = _bind(query, values)
-        with _translated():
-            await self._connection.execute(f"CREATE TEMP TABLE headrace_rows AS {sql}", arguments)
-            async with self._connection.execute("SELECT * FROM temp.headrace_rows") as cursor:
-                while rows := await cursor.fetchmany(CHUNK_SIZE):
-                    yield _found(cursor, rows)
-            await self._connection.execute("DROP TABLE temp.headrace_rows")
+        await self._fetch(f"CREATE TEMP TABLE headrace_rows AS {sql}", *arguments)
+        cursor = await self._call(self._connection.execute, "SELECT * FROM temp.headrace_rows")
+        while rows := await self._call(cursor.fetchmany, CHUNK_SIZE):
+            yield _result(cursor, rows)
+        await self.command("DROP TABLE temp.headrace_rows")
 
     async def describe(self, table: str) -> Table:
         name = session.name_parts(table)[-1]
-        fetch = self._connection.execute_fetchall
-        with _translated():
-            columns = list(await fetch("SELECT name, type, pk, hidden FROM pragma_table_xinfo(?)", [name]))
-            indexed = await fetch(
-                "SELECT i.name, c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c "
-                'WHERE i."unique" AND NOT i.partial',
-                [name],
-            )
+        columns = await self._fetch(
+            "SELECT name, type, pk, hidden, dflt_value FROM pragma_table_xinfo(?)", name
+        )
+        indexed = await self._fetch(
+            "SELECT i.name, c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c "
+            'WHERE i."unique" AND NOT i.partial',
+            name,
+        )
         if not columns:
             raise session.no_such_table(table)
         keys: dict[str, list[str]] = {}
         for index, column in indexed:
             keys.setdefault(index, []).append(column)
-        primary_key = [column for column, _, in_key, _ in columns if in_key]
+        primary_key = [column for column, _, in_key, *_ in columns if in_key]
+        # A primary key with no index is the rowid.
+        rowid = primary_key if set(primary_key) not in map(set, keys.values()) else []
         return Table(
             table,
             self.quote(name),
             {
-                each: Column(each, _kind(type), type, generated=hidden > 1)
-                for each, type, _, hidden in columns
+                each: Column(
+                    each,
+                    _kind(type),
+                    type,
+                    generated=hidden > 1,
+                    has_default=default is not None,
+                    numbered=each in rowid,
+                )
+                for each, type, _, hidden, default in columns
             },
             primary_key,
             unique_keys=[primary_key, *keys.values()],
         )
 
     async def insert(self, table: Table, rows: Rows, conflict: Conflict | None) -> int:
-        with _translated():
-            cursor = await self._connection.executemany(self._insertion(table, rows, conflict), rows.tuples())
-        return cursor.rowcount
+        statement = self._insertion(table, rows, conflict)
+        return await self._call(lambda: self._connection.executemany(statement, rows.tuples()).rowcount)
 
-    async def sift(self, table: Table, rows: Rows, conflict: Conflict | None, refused: Refused) -> int:
-        """In one trip to the thread, where it also shows which row a statement has stopped at."""
-        insert = partial(self._connection._conn.executemany, self._insertion(table, rows, conflict))
-        command, tuples = self._connection._conn.execute, rows.tuples()
+    async def insert_valid(
+        self, table: Table, rows: Rows, conflict: Conflict | None, refused: Refused
+    ) -> int:
+        """Needs no halving: the rows that `executemany` has not taken show which one it stopped at."""
+        insert = partial(self._connection.executemany, self._insertion(table, rows, conflict))
+        command, tuples = self._connection.execute, rows.tuples()
 
-        @_translated()
         def work() -> int:
             new = start = 0
             while start < len(tuples):
@@ -208,7 +250,7 @@ class Driver(Session):
                 start = stop + 1
             return new
 
-        return await self.in_thread(lambda _: work())
+        return await self._call(work)
 
     def _insertion(self, table: Table, rows: Rows, conflict: Conflict | None) -> str:
         marks = ", ".join("?" * len(rows.columns))
@@ -222,24 +264,35 @@ def _stay_in_the_file(action: int, file: str | None, *_: str | None) -> int:
 
 
 def _kind(type: str) -> Kind:
+    if decimal := re.search(r"(?:NUM|DEC)[^,]*(?:,\s*(\d+))?", type.upper()):
+        return Kind(partial(_numeric, int(decimal[1]) if decimal[1] else None), _SHORT_NUMBER)
     return next(kind for pattern, kind in _KINDS.items() if re.search(pattern, type.upper()))
 
 
 def _bind(query: Query, values: Values) -> tuple[str, list[Any]]:
     """A time is compared as a time, since a column may spell it with a space, a T or an offset."""
+    query, values = lists.expand(query, values)
     sql = query.render(
         lambda name: "(? COLLATE headrace_time)" if isinstance(values[name], datetime) else "?"
     )
     return sql, [_untyped(values[name]) for name in query.names]
 
 
-def _execute(connection: sqlite3.Connection, query: Query, values: Values, limit: int) -> Found:
+def _execute(connection: sqlite3.Connection, query: Query, values: Values, limit: int) -> Result:
     with _translated(), closing(connection.execute(*_bind(query, values))) as cursor:
-        return _found(cursor, cursor.fetchmany(limit or 1))
+        return _result(cursor, cursor.fetchmany(limit or 1))
 
 
-def _found(cursor: aiosqlite.Cursor | sqlite3.Cursor, rows: Any) -> Found:
-    return Found([name for name, *_ in cursor.description or ()], rows)
+def _result(cursor: sqlite3.Cursor, rows: list[Any]) -> Result:
+    names = [column[0] for column in cursor.description or ()]
+    if bytes not in map(type, chain.from_iterable(rows)):
+        return Result(names, rows)
+    return Result.decode(names, rows, dict.fromkeys(range(len(names)), _decode_blob))
+
+
+def _decode_blob(value: Any) -> Any:
+    """A column with no type would store the message's base64 text as text."""
+    return Original(value, "blob", value) if type(value) is bytes else value
 
 
 @contextmanager

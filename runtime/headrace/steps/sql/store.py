@@ -7,7 +7,7 @@ from itertools import tee
 from typing import Any
 
 from headrace.steps.core.errors import BadMessage, StepError
-from headrace.steps.sql.session import SAVEPOINT, Conflict, Refused, Session, safe_to_repeat
+from headrace.steps.sql.session import SAVEPOINT, Conflict, Refused, Session, rule_for, safe_to_repeat
 from headrace.steps.sql.table import Problems, Rows, Table
 
 _LACKS_A_VALUE = re.compile(r"not.null constraint|doesn't have a default value", re.IGNORECASE)
@@ -18,15 +18,17 @@ _UPDATE_REMEDY = (
 
 
 @dataclass
-class Stored:
+class WriteResult:
     problems: Problems = field(default_factory=dict)
     ignored: int = 0  # rows that were not new
 
 
-async def store(session: Session, table: Table, conflict: Conflict | None, messages: list[Any]) -> Stored:
-    """Nothing is reported until the commit, so an outage can make no bad message."""
-    stored = Stored()
-    # Each batch is converted when it is first asked for, so the database can store the one before meanwhile.
+async def store(
+    session: Session, table: Table, conflict: Conflict | None, messages: list[Any]
+) -> WriteResult:
+    """Reports bad rows only after the commit, so that an outage makes no bad message."""
+    stored = WriteResult()
+    # Batches are converted lazily, so the database stores one while the next is converted.
     to_load, converted = tee(table.rows(messages, stored.problems))
     with safe_to_repeat():
         new = await _load(session, table, conflict, to_load) if table.can_roll_back else None
@@ -37,11 +39,12 @@ async def store(session: Session, table: Table, conflict: Conflict | None, messa
     keyed = conflict is not None and all(set(conflict.key) <= set(rows.names) for rows in batches)
     if new is None:
         with safe_to_repeat(keyed or table.can_roll_back):
-            new = await _sift(session, table, conflict, batches, refused)
+            new = await _insert_valid(session, table, conflict, batches, refused)
     with safe_to_repeat(keyed):
         await _commit(session)
         for row, error in refused:
-            stored.problems[row.indexes[0]] = await session.column_at_fault(row) or _explain(error, conflict)
+            cause = await session.explain_refusal(table, row, error)
+            stored.problems[row.indexes[0]] = _with_remedy(cause, rule_for(table, row, conflict))
     stored.ignored = sum(map(len, batches)) - len(refused) - new
     return stored
 
@@ -50,7 +53,7 @@ async def _load(
     session: Session, table: Table, conflict: Conflict | None, batches: Iterable[Rows]
 ) -> int | None:
     """How many rows were new. None if a row was refused, and then nothing is written."""
-    await session.command(session.begin)
+    await session.begin()
     try:
         return await session.load(table, batches, conflict)
     except BadMessage:
@@ -58,14 +61,19 @@ async def _load(
         return None
 
 
-async def _sift(
+async def _insert_valid(
     session: Session, table: Table, conflict: Conflict | None, batches: list[Rows], refused: Refused
 ) -> int:
     if not table.can_roll_back:
         batches = [rows.pick([place]) for rows in batches for place in range(len(rows))]
-    await session.command(session.begin)
+    await session.begin()
     await session.command(SAVEPOINT)
-    return sum([await session.sift(table, rows, conflict, refused) for rows in batches])
+    return sum(
+        [
+            await session.insert_valid(table, rows, rule_for(table, rows, conflict), refused)
+            for rows in batches
+        ]
+    )
 
 
 async def _commit(session: Session) -> None:
@@ -75,6 +83,6 @@ async def _commit(session: Session) -> None:
         raise StepError(str(error), summary="a deferred constraint refused the rows") from None
 
 
-def _explain(error: str, conflict: Conflict | None) -> str:
+def _with_remedy(error: str, conflict: Conflict | None) -> str:
     is_partial = conflict and conflict.update and _LACKS_A_VALUE.search(error)
     return f"{error}; {_UPDATE_REMEDY}" if is_partial else error

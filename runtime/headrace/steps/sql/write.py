@@ -9,20 +9,20 @@ from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.sql.address import Address, resolve
 from headrace.steps.sql.base import DatabaseStep
 from headrace.steps.sql.session import Conflict, safe_to_repeat
-from headrace.steps.sql.store import Stored, store
+from headrace.steps.sql.store import WriteResult, store
 from headrace.steps.sql.table import Table
 
 
 @dataclass
-class _Run:
-    """Each run asks for the table anew, so that a change to it applies at once."""
+class _RunCache:
+    """Each run describes the table again, so that a change to it applies at once."""
 
     described: tuple[Address, Table] | None = None
 
 
 class WriteSql(DatabaseStep[sql.WriteSql], AsyncStep[sql.WriteSql]):
     async def process(self, chunk: Chunk, context: Context) -> Chunks:
-        stored = Stored() if context.dry_run else await self._write(chunk.messages, context)
+        stored = WriteResult() if context.dry_run else await self._write(chunk.messages, context)
         if self.spec.on_conflict == "Ignore":
             context.tally("ignored", stored.ignored)
         for index, problem in sorted(stored.problems.items()):
@@ -34,10 +34,10 @@ class WriteSql(DatabaseStep[sql.WriteSql], AsyncStep[sql.WriteSql]):
                 context.show({"table": self.spec.table, "row": message})
         yield chunk
 
-    async def _write(self, messages: list[Any], context: Context) -> Stored:
-        """Not even a written `retry` repeats what may be stored: the rows would clash with themselves."""
+    async def _write(self, messages: list[Any], context: Context) -> WriteResult:
+        """Never repeats rows that may be stored, even under `retry`: they would conflict with themselves."""
 
-        async def attempt() -> Stored | Transient:
+        async def attempt() -> WriteResult | Transient:
             try:
                 return await self._store(messages, context)
             except Transient as error:
@@ -50,8 +50,8 @@ class WriteSql(DatabaseStep[sql.WriteSql], AsyncStep[sql.WriteSql]):
             raise outcome
         return outcome
 
-    async def _store(self, messages: list[Any], context: Context) -> Stored:
-        address, run = resolve(self.spec.url, context), context.local(_Run)
+    async def _store(self, messages: list[Any], context: Context) -> WriteResult:
+        address, run = resolve(self.spec.url, context), context.local(_RunCache)
         async with self._pool.session(address) as session:
             if run.described is None or run.described[0] != address:
                 with safe_to_repeat():

@@ -31,15 +31,23 @@ async def describe(connection: Any, table: str, quoted: str) -> Table:
     return Table(
         table,
         quoted,
-        {
-            name: Column(name, kind_of(type), type, generated=bool(_GENERATED.search(extra)))
-            for name, type, *_, extra in columns
-        },
+        {name: _column(name, type, default, extra) for name, type, _, _, default, extra in columns},
         primary_key=keys.get("PRIMARY", []),
         unique_keys=list(keys.values()),
         can_roll_back=not await _fetch(
             connection, _CANNOT_ROLL_BACK, [None, *session.name_parts(table)][-2:]
         ),
+    )
+
+
+def _column(name: str, type: str, default: object, extra: str) -> Column:
+    return Column(
+        name,
+        kind_of(type),
+        type,
+        generated=bool(_GENERATED.search(extra)),
+        has_default=default is not None,
+        numbered="auto_increment" in extra or str(default).startswith("nextval("),
     )
 
 

@@ -1,67 +1,51 @@
-"""A connection to MySQL or MariaDB."""
+"""A session with MySQL or MariaDB."""
 
 import asyncio
 import logging
-import socket
-import ssl
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import suppress
-from typing import Any, Self
-from urllib.parse import parse_qsl, unquote, urlsplit
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import asyncmy
 from asyncmy.cursors import SSCursor
 
 from headrace.spec.query import Query
 from headrace.steps.core.chunk import CHUNK_SIZE
-from headrace.steps.core.errors import BadMessage, StepError
-from headrace.steps.sql import session
+from headrace.steps.core.errors import BadMessage, StepError, Transient
+from headrace.steps.sql import lists, session
 from headrace.steps.sql.address import Address
-from headrace.steps.sql.mysql import catalog
+from headrace.steps.sql.mysql import catalog, prepared
+from headrace.steps.sql.mysql.connection import Connection
 from headrace.steps.sql.mysql.errors import TWO_ROWS, translated
-from headrace.steps.sql.mysql.values import decoded, parameter
-from headrace.steps.sql.session import Conflict, Found, Session, Values
+from headrace.steps.sql.mysql.values import EXACT_READS, Description, decoded, parameter
+from headrace.steps.sql.result import Result
+from headrace.steps.sql.session import Conflict, Session, Values
 from headrace.steps.sql.table import Rows, Table
 
 logging.getLogger("asyncmy").setLevel(logging.ERROR)  # It logs the server's warnings, which quote data.
 
-# Strict, so that a value is refused and never cut. The server waits while slow steps hold up a read.
-_SETTINGS = (
-    "SET time_zone = '+00:00', net_write_timeout = 86400, "
-    "sql_mode = CONCAT(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), ',TRADITIONAL,NO_AUTO_VALUE_ON_ZERO')"
-)
+T = TypeVar("T")
 
-_RECEIVE_BYTES = 256 << 10
+_WRITING = ("call", "insert", "replace", "update", "delete")  # and may give rows too
 
 
 class Driver(Session):
     mysql_syntax = True
 
-    def __init__(self, connection: Any, address: Address) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, address: Address) -> None:
+        url = urlsplit(address.url)
+        self.location = f"{url.hostname}:{url.port or 3306}{url.path}"
+        self._connection: Any = connection
         self._address = address
         self._abandoned = False
+        self._is_exact: set[Query] = set()  # look-ups whose columns needed no cast when they last ran
 
     @classmethod
     async def open(cls, address: Address) -> Self:
-        url = urlsplit(address.url)
+        connection = Connection(address)
         with translated(connected=False):
-            connection: Any = await asyncmy.connect(
-                host=url.hostname,
-                port=url.port or 3306,
-                user=address.username or unquote(url.username or ""),
-                password=(address.password or unquote(url.password or "")).encode(),
-                database=unquote(url.path[1:]) or None,
-                ssl=_tls(address),
-                allow_public_key_retrieval=True,
-                connect_timeout=session.CONNECT_TIMEOUT,
-                init_command=_SETTINGS,
-                autocommit=True,
-                program_name="headrace",
-            )
-        # asyncmy turns all that one read brings into rows at once, which take ten times the memory.
-        link = connection._transport.get_extra_info("socket")
-        link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
+            await connection.open()
         return cls(connection, address)
 
     async def close(self) -> None:
@@ -77,7 +61,11 @@ class Driver(Session):
 
     @property
     def alive(self) -> bool:
-        return not self._connection._stream_broken
+        return bool(self._connection.alive)
+
+    @property
+    def in_transaction(self) -> bool:
+        return bool(self._connection.get_transaction_status())
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -87,45 +75,100 @@ class Driver(Session):
         local = f"CAST(REGEXP_SUBSTR({value}, '^[0-9-]{{10}}([T ][0-9:.]+)?') AS DATETIME(6))"
         offset = f"COALESCE(REGEXP_SUBSTR(SUBSTRING({value}, 12), '[+-][0-9:]+$'), '')"
         span = f"CAST(RPAD(REPLACE({offset}, ':', ''), 7, '0') AS SIGNED)"
-        return f"({local} - INTERVAL TIME_TO_SEC({span}) SECOND)"
+        return f"COALESCE({local} - INTERVAL TIME_TO_SEC({span}) SECOND, {local})"  # as for 2027-00-00
+
+    def as_bound(self, value: str, sample: Any) -> str | None:
+        """A FLOAT equals only its exact double. An ENUM sorts by number, but compares with text as text."""
+        if isinstance(sample, str):
+            return f"NULLIF({value} + 0, CONCAT({value}) + 0)"
+        return f"({value} + 0e0)" if isinstance(sample, float) else None
 
     async def command(self, sql: str) -> None:
         with translated():
             await self._connection.query(sql)
 
-    async def execute(self, query: Query, values: Values, limit: int) -> Found:
+    async def execute(self, query: Query, values: Values, limit: int) -> Result:
         with translated():
-            cursor = await self._start(query, values)
-            found = decoded(cursor.description, await cursor.fetchmany(limit) if cursor.description else [])
+            statement, columns = self._bind(query, values), None
+            if limit and query.verb in _WRITING:
+                return await self._fetch_whole(statement)
+            if limit and query not in self._is_exact:
+                if _needs_casts(columns := await self._columns_of(query, statement)):
+                    if (with_casts := await self._with_casts(query, statement, columns)) is None:
+                        return await self._fetch_whole(statement)
+                    statement = with_casts
+                else:
+                    columns = None
+                    self._is_exact.add(query)
+            cursor = await self._start(statement)
+            description = cursor.description or ()
+            found = decoded(columns or description, await cursor.fetchmany(limit) if description else [])
             await cursor.close()
+            if limit and query.can_be_subquery and _needs_casts(description):  # The table has changed.
+                self._is_exact.discard(query)
+                return await self._fetch_whole(statement)
         return found
 
-    async def stream(self, query: Query, values: Values) -> AsyncGenerator[Found, None]:
+    async def stream(self, query: Query, values: Values) -> AsyncGenerator[Result, None]:
         with translated():
             await self._connection.query("START TRANSACTION READ ONLY")
-            cursor = await self._start(query, values)
-            transport = self._connection._transport
-            while cursor.description and (rows := await cursor.fetchmany(CHUNK_SIZE)):
-                # Else asyncmy would take in the whole result while the steps below are busy.
-                transport.pause_reading()
-                yield decoded(cursor.description, rows)
-                transport.resume_reading()
-            await cursor.close()
+            statement = self._bind(query, values)
+            columns = await self._columns_of(query, statement)
+            with_casts = await self._with_casts(query, statement, columns) if _needs_casts(columns) else None
+            cursor = await self._start(with_casts or statement)
+            if _needs_casts(cursor.description or ()):
+                await cursor.close()
+                if (whole := await self._fetch_whole(statement)).rows:
+                    yield whole
+            else:
+                while cursor.description and (rows := await cursor.fetchmany(CHUNK_SIZE)):
+                    with self._connection.paused():
+                        yield decoded(columns if with_casts else cursor.description, rows)
+                await cursor.close()
             await self._connection.commit()
 
-    async def _start(self, query: Query, values: Values) -> Any:
-        cursor = self._connection.cursor(SSCursor)
-        statement = query.render(lambda _: "%s", _keeping_percent)
+    def _bind(self, query: Query, values: Values) -> str:
+        query, values = lists.expand(query, values)
         try:
-            statement = cursor.mogrify(statement, [parameter(values[name]) for name in query.names])
+            return query.render(lambda name: self._connection.literal(parameter(values[name])))
         except asyncmy.ProgrammingError as error:
             raise BadMessage(f"a parameter is refused: {error}") from None
+
+    async def _columns_of(self, query: Query, statement: str) -> Description:
+        """Empty if the statement is no query, or has a mistake, which running it will report."""
         try:
-            await cursor.execute(statement)
+            with translated():
+                return await prepared.columns_of(self._connection, statement) if query.can_be_subquery else ()
+        except Transient:
+            raise
+        except (StepError, BadMessage):
+            return ()
+
+    async def _with_casts(self, query: Query, statement: str, columns: Description) -> str | None:
+        """The statement inside one that applies EXACT_READS. None if it cannot be a subquery."""
+        words = set(query.outer_words)
+        if "order" in words and words.isdisjoint(["limit", "offset", "fetch", "for", "lock"]):
+            statement += f"\nLIMIT {2**64 - 1}"  # With no LIMIT, a subquery's order may be dropped.
+        selected = ", ".join(
+            EXACT_READS.get(type, "{}").format(self.quote(name)) for name, type, *_ in columns
+        )
+        wrapped = f"SELECT {selected} FROM ({statement}\n) AS q"
+        return wrapped if await self._columns_of(query, wrapped) else None
+
+    async def _start(self, statement: str) -> Any:
+        cursor = self._connection.cursor(SSCursor)
+        await self._running(cursor.execute(statement))
+        return cursor
+
+    async def _fetch_whole(self, statement: str) -> Result:
+        return await self._running(prepared.fetch(self._connection, statement))
+
+    async def _running(self, statement: Awaitable[T]) -> T:
+        try:
+            return await statement
         except asyncio.CancelledError:
             self._abandoned = True
             raise
-        return cursor
 
     async def describe(self, table: str) -> Table:
         with translated():
@@ -139,7 +182,9 @@ class Driver(Session):
             try:
                 async with self._connection.cursor() as cursor:
                     marks = ", ".join(["%s"] * len(rows.columns))
-                    return int(await cursor.executemany(f"{start} VALUES ({marks}) {end}", rows.tuples()))
+                    return int(
+                        await cursor.executemany(f"{start} VALUES ({marks}) {end}", rows.tuples()) or 0
+                    )
             except asyncmy.OperationalError as error:
                 if error.args[0] != TWO_ROWS or not others:
                     raise
@@ -151,36 +196,19 @@ class Driver(Session):
 
         The guard raises an error, by a subquery of two rows, unless the row that it met has the same key.
         """
-        key = [self.quote(name) for name in conflict.key]
-        same = " AND ".join(f"{name} = VALUES({name})" for name in key)
-        guard = f"IF(IF({same}, 1, (SELECT 1 UNION ALL SELECT 2)), {key[0]}, NULL)"
-        changed = [self.quote(name) for name in rows.names if conflict.update and name not in conflict.key]
+        same = " AND ".join(f"{name} = VALUES({name})" for name in map(self.quote, conflict.key))
+        unchanged = self.quote(rows.names[0])  # The key may be generated, and then cannot be assigned.
+        guard = f"IF(IF({same}, 1, (SELECT 1 UNION ALL SELECT 2)), {unchanged}, NULL)"
+        changed = map(self.quote, conflict.changes(rows))
         changes = [
-            f"{key[0]} = {guard if guarded else key[0]}",
+            f"{unchanged} = {guard if guarded else unchanged}",
             *(f"{name} = VALUES({name})" for name in changed),
         ]
         return f"ON DUPLICATE KEY UPDATE {', '.join(changes)}"
 
 
-def _tls(address: Address) -> ssl.SSLContext | None:
-    options = dict(parse_qsl(urlsplit(address.url).query))
-    mode = options.pop("ssl-mode", "VERIFY_IDENTITY" if address.ca else "DISABLED").upper()
-    if options.get("charset") == "utf8mb4":
-        del options["charset"]
-    if options or mode not in ("DISABLED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"):
-        raise StepError.plain(
-            "a MySQL address has one option: ssl-mode=DISABLED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY"
-        )
-    if mode == "DISABLED":
-        return None
-    if mode == "VERIFY_IDENTITY":
-        return address.trust or ssl.create_default_context()
-    # With no name to check, the system's authorities beside `ca.crt` would let any public server in.
-    context = ssl.create_default_context(cadata=address.ca)
-    context.check_hostname = False
-    if mode == "REQUIRED":
-        context.verify_mode = ssl.CERT_NONE
-    return context
+def _needs_casts(columns: Description) -> bool:
+    return any(column[1] in EXACT_READS for column in columns)
 
 
 def _keeping_percent(sql: str) -> str:

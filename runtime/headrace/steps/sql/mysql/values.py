@@ -1,28 +1,67 @@
 """MySQL's types: what each takes, and how it is read."""
 
 import re
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from asyncmy.constants import FIELD_TYPE
 
-from headrace.language.json import loads
+from headrace.language.values import text
 from headrace.steps.sql import kinds, session
 from headrace.steps.sql.kinds import Kind
-from headrace.steps.sql.session import Found
+from headrace.steps.sql.result import Decoder, Result, decode_json
+
+Description = Sequence[Sequence[Any]]  # of a result's columns, as in the DB-API
+
+VECTOR = 242  # a field type that asyncmy does not know, and would decode as ASCII
+_FLOAT = struct.Struct("f")
+_LARGEST_FLOAT = 3.4028234663852886e38
+_GEOMETRIES = ["geometry", "point", "linestring", "polygon", "geomcollection", "geometrycollection"]
+
+# By field type, how to select a column that would not arrive whole. The server prints six digits of a FLOAT.
+EXACT_READS = {FIELD_TYPE.FLOAT: "{} + 0e0", VECTOR: "CAST({} AS BINARY)"}
+
+
+def _or_zero_date(kind: Kind, clock: str = "") -> Kind:
+    """A date such as 0000-00-00 is passed on, and the server's `sql_mode` decides whether it is valid."""
+
+    def convert(value: Any) -> Any:
+        try:
+            return kind.convert(value)
+        except ValueError:
+            if isinstance(value, str) and re.fullmatch(kinds.DAY_PATTERN + clock, value):
+                return value
+            raise
+
+    return replace(kind, convert=convert)
+
 
 _KINDS = {
-    **dict.fromkeys(["tinyint", "smallint", "mediumint", "int", "bigint", "year"], kinds.INTEGER),
+    **dict.fromkeys(["tinyint", "smallint", "mediumint", "int", "bigint"], kinds.INTEGER),
     **dict.fromkeys(["decimal", "float", "double"], kinds.NUMBER),
-    **dict.fromkeys(["char", "varchar", "tinytext", "text", "mediumtext", "longtext", "set"], kinds.TEXT),
+    **dict.fromkeys(["char", "varchar", "tinytext", "text", "mediumtext", "longtext"], kinds.TEXT),
     **dict.fromkeys(["binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"], kinds.BINARY),
-    **dict.fromkeys(["datetime", "timestamp"], kinds.MOMENT_UNMARKED),
-    "date": kinds.DAY,
+    **dict.fromkeys(
+        [*_GEOMETRIES, "multipoint", "multilinestring", "multipolygon", "vector"], Kind(kinds.BINARY.convert)
+    ),
+    **dict.fromkeys(["datetime", "timestamp"], _or_zero_date(kinds.MOMENT_UNMARKED, "([T ][0-9:.]+)?")),
+    # As text, 0 would be a character or the year 2000.
+    **dict.fromkeys(["bit", "year"], Kind(kinds.integer)),
+    "date": _or_zero_date(kinds.DAY),
     "time": kinds.TIME_OF_DAY,
     "json": kinds.JSON,
-    "bit": Kind(kinds.integer),
 }
+
+
+def _label(labels: list[str], value: Any) -> str:
+    """The server would take a number that is no label for a position in the list."""
+    if (label := text(value)).strip().isdigit() and label not in labels:
+        raise ValueError("is not one of the column's values")
+    return label
 
 
 def _flag(value: Any) -> int:
@@ -39,29 +78,36 @@ def _clock(span: timedelta) -> str:
     return f"{'-' * (span < timedelta())}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}"
 
 
-_DECODERS: dict[int, Callable[[Any], Any]] = {
+def _shortest(value: float) -> float:
+    """The number with the fewest digits that is stored as the same FLOAT."""
+    for digits in range(6, 10):
+        short = float(f"{value:.{digits}g}")
+        if abs(short) <= _LARGEST_FLOAT and _FLOAT.pack(short) == _FLOAT.pack(value):
+            return short
+    return value
+
+
+_DECODERS: dict[int, Decoder] = {
     FIELD_TYPE.BIT: int.from_bytes,
-    FIELD_TYPE.JSON: loads,
+    FIELD_TYPE.FLOAT: _shortest,
+    FIELD_TYPE.JSON: decode_json,
     FIELD_TYPE.TIME: _clock,
     FIELD_TYPE.TIMESTAMP: lambda at: at.replace(tzinfo=UTC) if isinstance(at, datetime) else at,
 }
 
 
 def kind_of(type: str) -> Kind:
-    return Kind(_flag, "[01]") if type == "tinyint(1)" else _KINDS.get(re.split(r"\W", type)[0], kinds.OTHER)
+    name = re.split(r"\W", type)[0]
+    if name in ("enum", "set"):
+        labels = re.findall(r"'((?:[^']|'')*)'", type)
+        return Kind(partial(_label, labels), blank_is_null=name == "enum" and "" not in labels)
+    return Kind(_flag, "[01]") if type == "tinyint(1)" else _KINDS.get(name, kinds.OTHER)
 
 
 def parameter(value: Any) -> Any:
     return kinds.MOMENT_UNMARKED.convert(value) if isinstance(value, datetime) else session.simple(value)
 
 
-def decoded(description: Sequence[Any] | None, rows: Sequence[Any]) -> Found:
-    described = description or ()
-    decoders = {place: _DECODERS[type] for place, (_, type, *_) in enumerate(described) if type in _DECODERS}
-    if decoders:
-        rows = [list(row) for row in rows]
-        for place, decode in decoders.items():
-            for row in rows:
-                if row[place] is not None:
-                    row[place] = decode(row[place])
-    return Found([name for name, *_ in described], rows)
+def decoded(description: Description, rows: Sequence[Any]) -> Result:
+    decoders = {n: _DECODERS[column[1]] for n, column in enumerate(description) if column[1] in _DECODERS}
+    return Result.decode([column[0] for column in description], rows, decoders)

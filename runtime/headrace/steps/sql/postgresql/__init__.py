@@ -1,6 +1,6 @@
-"""PostgreSQL, through asyncpg.
+"""PostgreSQL, through libpq and psycopg's bindings to it.
 
-Every value travels as text and is cast by the server, so any type can be written, an extension's too.
+Every value travels as text, so any type can be read and written, an extension's too.
 """
 
 from headrace.steps.sql.postgresql.driver import Driver
