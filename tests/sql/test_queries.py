@@ -1,13 +1,15 @@
+import json
 import tracemalloc
 from decimal import Decimal
 
 import pytest
 from pydantic import ValidationError
 
+from headrace.engine.direct import DirectHost, direct_job
 from headrace.spec.query import Query
-from headrace.spec.steps.sql import ReadSql
-from tests.support.databases import SERVERS
-from tests.support.flows import run_flow
+from headrace.spec.steps.sql import ReadSql, RunSql
+from tests.support.databases import KINDS, SERVERS
+from tests.support.flows import plan_of, run_flow
 from tests.support.sql import numbers, only, problems, read, reading
 from tests.support.waiting import eventually
 
@@ -218,3 +220,95 @@ async def test_no_statement_runs_after_the_bad_message_that_ends_the_run(stock):
     steps = per_message(stock.url, query, {"id": "message.id"}, into="new")["steps"]
     assert (await run_flow(steps, [{"id": 3}, {"id": 1}, {"id": 4}])).failure
     assert stock.value("SELECT max(id) FROM t") == 3
+
+
+@only(*KINDS, "pgbouncer-transaction")
+@pytest.mark.parametrize(
+    ("condition", "cases"),
+    [
+        ("id IN (:v)", [([2, 9], [2]), ([1, 2], [1, 2]), ([], []), (1, [1]), ([None, "1"], [1])]),
+        ("id NOT IN ( /* any */ :v )", [([2], [1]), ([], [1, 2]), (list(range(2, 20_000)), [1])]),
+        ("sku in (:v)", [(["a'b", "') OR ('1"], [1]), ([":c%"], [2])]),
+        ("day IN (:v) OR :v IS NULL", [(["2027-01-02"], [2]), (None, [1, 2])]),
+        ("id IN (9, :v, :v)", [([1, 2], [1, 2]), (2, [2])]),
+    ],
+)
+async def test_in_takes_a_list(stock, condition, cases):
+    query = f"SELECT id FROM t WHERE {condition} ORDER BY id"
+    flow = per_message(stock.url, query, {"v": "message.v"}, into="found")
+    ran = await run_flow(flow, [{"v": value} for value, _ in cases])
+    assert [[row["id"] for row in each["found"]] for each in ran.messages("run")] == [ids for _, ids in cases]
+    with_cursor = await read(stock.url, query, parameters={"v": json.dumps(cases[0][0])}, cursor=["id"])
+    assert [row["id"] for row in with_cursor] == cases[0][1]
+
+
+@pytest.mark.parametrize(("items", "value"), [(":v", [[1, 2]]), ("1, :v", [])])
+async def test_a_list_that_in_cannot_take_is_a_bad_message(stock, items, value):
+    flow = per_message(stock.url, f"SELECT id FROM t WHERE id IN ({items})", {"v": "message.v"}, into="found")
+    assert "parameter :v" in problems(await run_flow(flow, [{"v": value}]), "run")[0]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *["BEGIN", "/* go */ begin immediate;", "START TRANSACTION", "COMMIT", "END", "ROLLBACK", "ABORT"],
+        *["SAVEPOINT a", "RELEASE a", "XA START 'a'", "PREPARE TRANSACTION 'a'", "LOCK TABLES t WRITE"],
+        *["SET autocommit = 0", "SET @@foreign_key_checks = 0", "SET search_path = shop", "USE shop"],
+    ],
+)
+def test_a_statement_that_is_meant_for_later_steps_is_refused(query):
+    with pytest.raises(ValidationError, match="cannot be a step"):
+        RunSql.model_validate({"connection": "db", "query": query})
+
+
+@pytest.mark.parametrize(
+    "query", ["SET GLOBAL max_connections = 9", "START REPLICA", "UPDATE t SET begin = 1"]
+)
+def test_a_statement_that_only_looks_like_one_is_not(query):
+    assert RunSql.model_validate({"connection": "db", "query": query}).query == query
+
+
+@only("mysql")
+async def test_a_procedure_that_leaves_a_transaction_open_fails_the_run(stock):
+    stock.run("CREATE PROCEDURE careless() BEGIN START TRANSACTION; DELETE FROM t; END")
+    ran = await run_flow(per_message(stock.url, "CALL careless()", {}), [{}])
+    assert ("left a transaction open" in ran.failure.text, stock.value("SELECT count(*) FROM t")) == (True, 2)
+
+
+@only("mysql", "mariadb")
+async def test_zero_dates_can_be_filtered(db):
+    db.run(
+        "CREATE TABLE t (id integer, day date)", "INSERT INTO t VALUES (1, '0000-00-00'), (2, '2027-01-31')"
+    )
+    query = "SELECT * FROM t WHERE day = '0000-00-00' AND day = :day"
+    assert await read(db.url, query, parameters={"day": "'0000-00-00'"}) == [{"id": 1, "day": "0000-00-00"}]
+
+
+@only("postgresql", "mariadb")
+async def test_a_look_up_follows_a_change_of_its_table(db):
+    db.run(
+        "CREATE TABLE t (id integer)", "INSERT INTO t VALUES (1)", "CREATE TABLE copy (id integer, f float4)"
+    )
+    find = {
+        "url": db.url,
+        "query": "SELECT * FROM t WHERE id = :id",
+        "parameters": {"id": "1"},
+        "into": "rows",
+    }
+    store = [
+        {"name": "each", "split": {"items": "message.rows"}},
+        {"name": "w", "writeSql": {"url": db.url, "table": "copy"}},
+    ]
+    plan = plan_of([{"name": "find", "sql": find}, *store])
+    for change in ["ALTER TABLE t ADD f float4 DEFAULT 52.520008", "DELETE FROM copy WHERE f IS NULL"]:
+        assert (await plan.run(direct_job(plan, {}), DirectHost({}, {}, None))).failure is None
+        db.run(change)
+    await plan.close()
+    assert db.value("SELECT count(*) FROM t JOIN copy USING (id, f)") == 1
+
+
+@only("postgresql")
+async def test_a_nul_in_a_parameter_is_refused_and_cuts_nothing(stock):
+    flow = per_message(stock.url, "DELETE FROM t WHERE sku = :sku", {"sku": "message"})
+    assert len(problems(await run_flow(flow, ["a'b\0c"]), "run")) == 1
+    assert stock.value("SELECT count(*) FROM t") == 2

@@ -21,9 +21,18 @@ _DRIVERS = {
 }
 SCHEME_RULE = "a database's address starts with postgresql://, mysql:// or sqlite:///"
 
+# Statements that are meant to act on later ones, by their first words.
+_TRANSACTION_CONTROL = re.compile(
+    r"(begin|start transaction|commit|end|rollback|abort|savepoint|release|xa|prepare transaction)\b"
+)
+_SESSION_CONTROL = re.compile(
+    r"(use|lock|unlock|reset(?! (master|replica|slave|binary|persist|query)\b)"
+    r"|discard|deallocate|set(?! (global|persist|persist_only|password|default role|statement)\b))\b"
+)
+
 
 def driver_for(url: str) -> str | None:
-    """A driver's name after the scheme, as in `postgresql+asyncpg://`, makes no difference."""
+    """Ignores a driver's name after the scheme, as in `postgresql+psycopg://`."""
     scheme = re.match(r"(\w+)(\+\w+)?://", url)
     return _DRIVERS.get(scheme[1].lower()) if scheme else None
 
@@ -52,11 +61,22 @@ class QueryStep(DatabaseStep):
         query = Query.parse(self.query, mysql=mysql)
         if missing := [name for name in query.names if name not in self.parameters]:
             raise ValueError(f"the query uses :{missing[0]}; add `{missing[0]}` to `parameters`")
+        words = " ".join(query.outer_words)
+        if found := _TRANSACTION_CONTROL.match(words):
+            raise ValueError(
+                f"{found[0].upper()} cannot be a step: each step commits by itself, so no transaction spans "
+                "steps. Put the changes that belong together in one statement or a stored procedure"
+            )
+        if found := _SESSION_CONTROL.match(words):
+            raise ValueError(
+                f"{found[0].upper()} cannot be a step: it acts on one connection, which no other step uses. "
+                "Put it in a stored procedure with the statements that need it, or in the user's defaults"
+            )
         return query
 
     @model_validator(mode="after")
     def _check_query(self) -> Self:
-        """A Secret may decide which database it is, so only what is wrong for all of them is refused here."""
+        """The Secret may decide the kind of database, so this refuses only what is wrong for every kind."""
         try:
             self.parsed(mysql=False)
         except ValueError:
