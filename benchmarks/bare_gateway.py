@@ -55,7 +55,7 @@ class Bare:
         return await self.publish()
 
     async def list_queues(self) -> Any:
-        return {"queues": await extents(self.queue.link, f"{self.store.storage.names.root}.>")}
+        return {"queues": await extents(self.queue.connection, f"{self.store.storage.names.root}.>")}
 
     async def get_queue(self) -> Any:
         return [await self.queue.line.extent(), await self.queue.timers.extent(), await self.queue.ledger()]

@@ -45,8 +45,8 @@ async def cost_of_each(add: Callable[[Store], Awaitable[int]], folder: Path) -> 
     """Bytes of disk and of resident memory, on a fresh server, straight after adding them."""
     with Nats(folder) as nats:
         server = psutil.Process(nats.servers["nats-0"].pid)
-        link = await connect(Login(nats.url), "footprint")
-        store = Store(link, "namespace")
+        connection = await connect(Login(nats.url), "footprint")
+        store = Store(connection, "namespace")
         await store.prepare(1)
         await store.put_queue(QueueEntry("queue", 1, {}), 1)
         while "queue" not in store.catalog.queues:
@@ -55,7 +55,7 @@ async def cost_of_each(add: Callable[[Store], Awaitable[int]], folder: Path) -> 
         count = await add(store)
         cost = (_disk(folder) - disk) / count, (server.memory_info().rss - memory) / count
         await store.close()
-        await link.close()
+        await connection.close()
     return cost
 
 

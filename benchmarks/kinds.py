@@ -81,12 +81,12 @@ async def headrace(rig: Rig, kind: Kind, count: int) -> float:
 
 async def plain(rig: Rig, kind: Kind, count: int) -> float:
     """Its jobs are published as ours are, in atomic batches."""
-    line, shared = Stream(rig.link, "jobs"), {"num_replicas": kind.servers, "allow_atomic": True}
+    line, shared = Stream(rig.connection, "jobs"), {"num_replicas": kind.servers, "allow_atomic": True}
     await line.ensure(
         shared | {"subjects": ["jobs.>"], "retention": "workqueue", "allow_msg_schedules": True}
     )
     for name in ("records", "next"):
-        await Stream(rig.link, name).ensure(shared)
+        await Stream(rig.connection, name).ensure(shared)
     options = {name: getattr(kind, name) for name in ("batch", "keys", "per_second", "forward")}
     script = peer_tools.PEERS / "plain_queue.py"
     command = [sys.executable, script, rig.nats.url, json.dumps(options | {"at_once": AT_ONCE // kind.pods})]
@@ -97,7 +97,7 @@ async def plain(rig: Rig, kind: Kind, count: int) -> float:
         await line.append_all(_plain_message(number, job) for number, job in enumerate(jobs))
         await _emptied(line, count)
         took = time.perf_counter() - began
-    expect("jobs published", (await Stream(rig.link, "next").extent()).messages, count * kind.forward)
+    expect("jobs published", (await Stream(rig.connection, "next").extent()).messages, count * kind.forward)
     return count / took
 
 

@@ -54,7 +54,7 @@ async def cases(team: Team, size: int) -> list[Case]:
         return [job.id for job in await team.store.submit(queue, [NewJob(line) for line in lines[:count]])]
 
     async def settled(queue: str, count: int) -> bool:
-        facts, line = (await team.store.survey()).queues[queue], team.store.storage.queue(queue).line
+        facts, line = (await team.store.stats()).queues[queue], team.store.storage.queue(queue).line
         return facts.outcomes.total() >= count and not (await line.extent()).messages
 
     async def add_last(case: Case) -> None:

@@ -104,11 +104,11 @@ class Scale:
 
     async def from_zero_pods(self, store: Store) -> float:
         async def has_run() -> bool:
-            return (await store.survey()).flows["queue-0-0"].last is not None
+            return (await store.stats()).flows["queue-0-0"].last is not None
 
         await store.submit("queue-0", [NewJob(b'{"id": 1, "status": "paid"}')])
         await seconds_until(has_run, 0, pause=0.5)
-        run = (await store.survey()).flows["queue-0-0"].last
+        run = (await store.stats()).flows["queue-0-0"].last
         assert run
         return run.started_at - run.queued_at
 

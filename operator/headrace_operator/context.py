@@ -1,6 +1,7 @@
 """What all passes share while this operator leads."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,7 +28,7 @@ class Context:
     access: Access
     events: Events
     leading_since: datetime
-    disk_used: float = 0  # the share of NATS's file store
+    disk: tuple[int, float] = 0, math.inf  # the bytes that NATS has stored, and may store
 
 
 async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[None]]) -> None:

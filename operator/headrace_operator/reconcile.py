@@ -1,6 +1,6 @@
 """One pass over one namespace: observe, apply, report.
 
-A namespace is the unit because it has one account, one set of Secrets and one survey, and because its Queues
+A namespace is the unit because it has one account, one set of Secrets and one stats, and because its Queues
 and Flows decide things about each other.
 """
 
@@ -24,7 +24,7 @@ from headrace_operator.workloads.pods import Workloads
 
 log = logging.getLogger(__name__)
 
-SURVEY_SECONDS = 2.0
+STATS_SECONDS = 2.0
 OUTAGE_SECONDS = 10  # for which a resource stays Ready without NATS: an election takes less
 
 
@@ -60,8 +60,8 @@ class Reconciler:
                 None,
             )
         held_for = await self._reporter.send(reports)
-        until_tick = (next_tick - datetime.now(UTC)).total_seconds() if next_tick else SURVEY_SECONDS
-        return max(0.01, min(SURVEY_SECONDS, held_for, until_tick))
+        until_tick = (next_tick - datetime.now(UTC)).total_seconds() if next_tick else STATS_SECONDS
+        return max(0.01, min(STATS_SECONDS, held_for, until_tick))
 
     async def _reconcile(self, sync: NatsSync, seen: Contents) -> tuple[list[Report], datetime | None]:
         if sync.tenant.former and self._context.access.logins.external:
@@ -76,7 +76,7 @@ class Reconciler:
         url = self._context.settings.gateway_url
         reports = [Report(queue, *observed.of_queue(queue)) for queue in observed.seen.queues.values()]
         reports += [Report(flow, *observed.of_flow(flow, url)) for flow in observed.seen.flows.values()]
-        reports += self._outage_reports(seen, observed.survey.unreachable)
+        reports += self._outage_reports(seen, observed.stats.unreachable)
         return reports, min(
             (each.next_at for each in observed.schedule_statuses.values() if each.next_at), default=None
         )
@@ -99,17 +99,17 @@ class Reconciler:
             await self._secrets.delete_all()
 
         schedule_statuses = await sync.fire_triggers(seen.flows, flow_problems)
-        survey = await sync.survey()
-        failing = queue_problems.keys() | survey.unreachable.keys()
-        healthy = {name: facts for name, facts in survey.queues.items() if name not in failing}
+        stats = await sync.stats()
+        failing = queue_problems.keys() | stats.unreachable.keys()
+        healthy = {name: stats for name, stats in stats.queues.items() if name not in failing}
         login = digest(f"{sync.login.jwt} {sync.login.ca}")
         queue_problems = await self._workloads.reconcile(seen, healthy, login) | queue_problems
         await notices.relay(sync.store, seen.flows, self._context.events)
 
         consumers = {name: sync.store.catalog.consumer_of(name) for name in seen.flows_by_queue()}
-        reached = seen.without_queues(survey.unreachable)
+        reached = seen.without_queues(stats.unreachable)
         return Observed(
-            reached, survey, consumers, schedule_statuses, queue_problems, flow_problems, sync.tenant.full
+            reached, stats, consumers, schedule_statuses, queue_problems, flow_problems, sync.tenant.full
         )
 
     async def _uid_if_used(self, seen: Contents) -> str | None:

@@ -121,9 +121,8 @@ async def _enqueue_tenants(context: Context) -> None:
 async def _measure_disk_forever(context: Context) -> None:
     while True:
         try:
-            used, capacity = await context.access.servers.file_store()
-            context.disk_used = used / capacity
-            metrics.DISK_USED.set(context.disk_used)
+            used, capacity = context.disk = await context.access.servers.file_store()
+            metrics.DISK_USED.set(used / capacity)
         except Unavailable as error:
             log.debug("the disk was not measured: %s", error)
         await asyncio.sleep(_DISK_SECONDS)

@@ -81,16 +81,16 @@ async def test_a_call_waits_for_a_server_that_has_yet_to_give_the_account_jetstr
         with monkeypatch.context() as loading:
             loading.setattr(accounts, "_JETSTREAM_LIMITS", {})
             tenant = await access.admit("shop", "uid")
-        link = await connect(access.logins.service(tenant.account), "test")
+        connection = await connect(access.logins.service(tenant.account), "test")
         monkeypatch.setattr(once_known, "__defaults__", (60,))
-        call = asyncio.create_task(link.api("INFO"))
+        call = asyncio.create_task(connection.api("INFO"))
         await asyncio.sleep(0)  # The call goes first, so it gets this refusal too.
-        assert b"not enabled for account" in await link.request("$JS.API.INFO", b"")
+        assert b"not enabled for account" in await connection.request("$JS.API.INFO", b"")
 
         await access.servers.push(tenant)
 
         assert (await call)["streams"] == 0
-        await link.close()
+        await connection.close()
 
 
 async def test_a_delayed_job_falls_due_once_after_a_restore(tmp_path):

@@ -57,9 +57,9 @@ async def main(target):
             await fill(rig)
             await asyncio.sleep(61)  # Tombstones and seats run out, as they will have when this is read.
             descriptions = {}
-            for stream in sorted(await extents(rig.link, "hr.shop.>"), reverse=True):
+            for stream in sorted(await extents(rig.connection, "hr.shop.>"), reverse=True):
                 with (target / f"{stream}.tar.s2").open("wb") as file:
-                    descriptions[stream] = await snapshot.take(rig.link, stream, file)
+                    descriptions[stream] = await snapshot.take(rig.connection, stream, file)
     (target / "streams.json").write_text(json.dumps(descriptions, indent=1) + "\n")
 
 

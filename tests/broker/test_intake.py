@@ -5,7 +5,7 @@ import pytest
 
 from headrace.broker.errors import Full, NotFound, Refused
 from headrace.broker.queue.intake import NewJob
-from headrace.broker.queue.listing import JobState
+from headrace.spec.runs import JobState
 from tests.support.waiting import eventually
 
 
@@ -67,7 +67,7 @@ async def test_an_id_is_forgotten_after_the_window(rig):
 async def test_an_id_outlives_a_purge_of_its_job(rig):
     await rig.queue()
     await rig.publish(1, id="a")
-    await rig.store.queue("q").purge()
+    await rig.purge()
     assert (await rig.publish(1, id="a"))[0].duplicate
 
 

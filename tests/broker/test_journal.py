@@ -4,7 +4,7 @@ import pytest
 
 from headrace.broker.formats import Attempt
 from headrace.broker.queue import journal
-from headrace.broker.queue.journal import Query
+from headrace.broker.queue.journal_search import Query
 from headrace.spec.runs import Outcome
 
 

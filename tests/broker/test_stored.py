@@ -23,11 +23,11 @@ def stored(request):
 @pytest.fixture
 async def upgraded(stored, tmp_path):
     with Nats(tmp_path) as nats:
-        link = await connect(Login(nats.url), "restore")
+        connection = await connect(Login(nats.url), "restore")
         for stream, description in json.loads((stored / "streams.json").read_text()).items():
             with (stored / f"{stream}.tar.s2").open("rb") as file:
-                await snapshot.put_back(link, description, file, 1)
-        await link.close()
+                await snapshot.put_back(connection, description, file, 1)
+        await connection.close()
         async with Rig(nats, tmp_path, "shop") as rig:
             await rig.store.put_queue(rig.store.catalog.queues["q"], 1)
             yield rig

@@ -13,13 +13,13 @@ WITH_THE_PODS_LOGIN = """
 import os
 from pathlib import Path
 
-from headrace.broker.link import Login, connect
+from headrace.broker.connection import Login, connect
 
 
 async def run(message, context):
     login = Login.from_folder(os.environ["HEADRACE_NATS_URL"], Path(os.environ["HEADRACE_LOGIN_DIR"]))
-    link = await connect(login, name="step")
-    js = link.nats.jetstream()
+    connection = await connect(login, name="step")
+    js = connection.nats.jetstream()
     streams = [info.config for info in await js.streams_info()]
     mine, theirs = os.environ["HEADRACE_NAMESPACE"], message["other"]
     answers = set()
@@ -35,7 +35,7 @@ async def run(message, context):
                 answers.add("done")
             except Exception as error:
                 answers.add(type(error).__name__)
-    await link.close()
+    await connection.close()
     token = Path("/var/run/secrets/kubernetes.io").exists()
     return {"streams": [stream.name for stream in streams], "answers": sorted(answers), "token": token}
 """

@@ -26,11 +26,11 @@ async def store_a_job(access: Access, tenant: Tenant) -> None:
 
 
 async def jobs_visible_to(login: Login) -> dict[str, int]:
-    link = await connect(login, "test")
+    connection = await connect(login, "test")
     try:
-        return {name: held.messages for name, held in (await extents(link, "hr.*.line.>")).items()}
+        return {name: held.messages for name, held in (await extents(connection, "hr.*.line.>")).items()}
     finally:
-        await link.close()
+        await connection.close()
 
 
 async def test_a_worker_login_reaches_its_own_namespace_only(access, tenant):

@@ -6,20 +6,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.broker.queue.stats import QueueFacts
+from headrace.broker.queue.stats import QueueStats
 from headrace.spec import QueueSpec
 from headrace.spec.runs import Outcome
 from headrace_operator.workloads.autoscale import Scale, busy_pods, rescale
 
 SPEC = QueueSpec.model_validate({"workers": 10, "workersPerPod": 2, "autoscale": {"idleAfter": "1m"}})
-IDLE = QueueFacts()
+IDLE = QueueStats()
 
 
-def backlog(waiting: int) -> QueueFacts:
-    return QueueFacts(waiting=waiting, startable=True)
+def backlog(waiting: int) -> QueueStats:
+    return QueueStats(waiting=waiting, startable=True)
 
 
-def pods_over_time(looks: list[QueueFacts], spec: QueueSpec = SPEC) -> list[int]:
+def pods_over_time(looks: list[QueueStats], spec: QueueSpec = SPEC) -> list[int]:
     """One look every 30 s, from no pods."""
     scale, pods = Scale(0, 0), []
     for number, facts in enumerate(looks):
@@ -35,9 +35,9 @@ def pods_over_time(looks: list[QueueFacts], spec: QueueSpec = SPEC) -> list[int]
         ([backlog(1000), IDLE, IDLE], [5, 5, 0]),
         ([backlog(1000), backlog(3), IDLE, IDLE, IDLE], [5, 5, 2, 2, 0]),
         ([backlog(0)], [1]),
-        ([QueueFacts(waiting=50, delayed=50, dead=50)], [0]),
-        ([backlog(1), *[QueueFacts(running=1, pods={"a": 1})] * 4], [1] * 5),
-        ([backlog(1), *(QueueFacts(outcomes=Counter({Outcome.COMPLETED: n})) for n in (1, 2, 3))], [1] * 4),
+        ([QueueStats(waiting=50, delayed=50, dead=50)], [0]),
+        ([backlog(1), *[QueueStats(running=1, pods={"a": 1})] * 4], [1] * 5),
+        ([backlog(1), *(QueueStats(outcomes=Counter({Outcome.COMPLETED: n})) for n in (1, 2, 3))], [1] * 4),
     ],
     ids=[
         "up at once, as far as workers allows",
@@ -62,7 +62,7 @@ def test_min_pods_stay_but_never_pass_workers():
 @given(st.lists(st.tuples(st.integers(0, 30), st.lists(st.integers(0, 2), max_size=5)), max_size=20))
 def test_there_are_never_fewer_pods_than_busy_ones_nor_more_than_workers_needs(samples):
     looks = [
-        QueueFacts(
+        QueueStats(
             waiting=waiting,
             running=sum(runs),
             startable=waiting > 0,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from headrace.broker.formats import Attempt, Fate, Running
-from headrace.broker.queue.stats import FlowFacts, QueueFacts
+from headrace.broker.queue.stats import FlowStats, QueueStats
 from headrace.spec import FlowStatus, QueueStatus
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
 from headrace_operator.kube.kstatus import condition_in, ready, reconciling, stalled, to_conditions
@@ -29,10 +29,10 @@ def ended(outcome: Outcome, fate: Fate = Fate.DONE) -> Attempt:
 @pytest.mark.parametrize(
     ("spec", "facts", "phase"),
     [
-        ({}, QueueFacts(waiting=3), "Waiting"),
-        ({}, QueueFacts(working=True), "Running"),
-        ({"paused": True}, QueueFacts(working=True), "Paused"),
-        ({"paused": True, "active": False}, QueueFacts(), "Inactive"),
+        ({}, QueueStats(waiting=3), "Waiting"),
+        ({}, QueueStats(working=True), "Running"),
+        ({"paused": True}, QueueStats(working=True), "Paused"),
+        ({"paused": True, "active": False}, QueueStats(), "Inactive"),
     ],
 )
 def test_queue_phase(spec, facts, phase):
@@ -42,19 +42,19 @@ def test_queue_phase(spec, facts, phase):
 @pytest.mark.parametrize(
     ("facts", "queue", "phase"),
     [
-        (FlowFacts(), QueueFacts(), "Idle"),
-        (FlowFacts(queued=True), QueueFacts(waiting=1), "Queued"),
-        (FlowFacts(queued=True, running=RUN), QueueFacts(), "Running"),
-        (FlowFacts(last=ended(Outcome.COMPLETED)), QueueFacts(), "Completed"),
-        (FlowFacts(last=ended(Outcome.FAILED, Fate.REQUEUE)), QueueFacts(delayed=1), "Restarting"),
-        (FlowFacts(last=ended(Outcome.FAILED, Fate.REQUEUE)), QueueFacts(), "Interrupted"),
-        (FlowFacts(last=ended(Outcome.FAILED, Fate.DEAD)), QueueFacts(dead=1), "Interrupted"),
+        (FlowStats(), QueueStats(), "Idle"),
+        (FlowStats(queued=True), QueueStats(waiting=1), "Queued"),
+        (FlowStats(queued=True, running=RUN), QueueStats(), "Running"),
+        (FlowStats(last=ended(Outcome.COMPLETED)), QueueStats(), "Completed"),
+        (FlowStats(last=ended(Outcome.FAILED, Fate.REQUEUE)), QueueStats(delayed=1), "Restarting"),
+        (FlowStats(last=ended(Outcome.FAILED, Fate.REQUEUE)), QueueStats(), "Interrupted"),
+        (FlowStats(last=ended(Outcome.FAILED, Fate.DEAD)), QueueStats(dead=1), "Interrupted"),
         (
-            FlowFacts(last=ended(Outcome.FAILED, Fate.BLOCK), queued=True),
-            QueueFacts(blocked=1),
+            FlowStats(last=ended(Outcome.FAILED, Fate.BLOCK), queued=True),
+            QueueStats(blocked=1),
             "Interrupted",
         ),
-        (FlowFacts(last=ended(Outcome.FAILED, Fate.BLOCK), queued=True), QueueFacts(waiting=1), "Queued"),
+        (FlowStats(last=ended(Outcome.FAILED, Fate.BLOCK), queued=True), QueueStats(waiting=1), "Queued"),
     ],
 )
 def test_flow_phase(facts, queue, phase):
@@ -63,11 +63,11 @@ def test_flow_phase(facts, queue, phase):
 
 def test_a_status_has_only_fields_of_its_model_and_no_message_data():
     queue, flow = seen_queue(), seen_flow(trigger={"webhook": {}})
-    facts = FlowFacts(last=ended(Outcome.FAILED), steps=[StepCount("say", 1, 0, 1, "Failed")])
+    facts = FlowStats(last=ended(Outcome.FAILED), steps=[StepCount("say", 1, 0, 1, "Failed")])
     of_flow = flow_status(
-        flow, facts, QueueFacts(), False, ScheduleStatus(MONDAY, 2, MONDAY), "https://jobs.example/"
+        flow, facts, QueueStats(), False, ScheduleStatus(MONDAY, 2, MONDAY), "https://jobs.example/"
     )
-    of_queue = queue_status(queue, QueueFacts(oldest_waiting_at=5), seen_deployment(1), "import")
+    of_queue = queue_status(queue, QueueStats(oldest_waiting_at=5), seen_deployment(1), "import")
     for model, resource, status in [(FlowStatus, flow, of_flow), (QueueStatus, queue, of_queue)]:
         whole = Report(resource, ready("Ready", ""), status).full_status(MONDAY)
         assert model.model_validate(whole).model_dump(mode="json", exclude_none=True) == whole

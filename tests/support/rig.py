@@ -10,8 +10,11 @@ from hack.process import Process
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.nats.connection import Login, connect
 from headrace.broker.queue.intake import NewJob
-from headrace.broker.queue.journal import Query
+from headrace.broker.queue.journal_search import Query
+from headrace.broker.queue.listing import list_jobs
 from headrace.broker.store import Store
+from headrace.dispatch.control import Control
+from headrace.spec.runs import JobState
 from tests.support.waiting import eventually
 
 
@@ -26,8 +29,8 @@ class Rig:
         self._generations = itertools.count(1)
 
     async def __aenter__(self):
-        self.link = await connect(Login(self.nats.url), "test")
-        self.store = Store(self.link, self.namespace)
+        self.connection = await connect(Login(self.nats.url), "test")
+        self.store = Store(self.connection, self.namespace)
         await self.store.prepare(len(self.nats.servers))
         return self
 
@@ -35,12 +38,12 @@ class Rig:
         for worker in self.workers:
             worker.kill()
         await self.store.close()
-        await self.link.close()
+        await self.connection.close()
 
     async def queue(self, name="q", **spec):
         generation = next(self._generations)
         await self.store.put_queue(QueueEntry(name, generation, spec), len(self.nats.servers))
-        await eventually(lambda: self.store.queue(name).in_force(generation), "the queue's settings")
+        await eventually(lambda: self.store.in_force(name, generation), "the queue's settings")
 
     async def flow(self, *steps, name="f", queue="q", trigger=None, **spec):
         """Steps are named `s0`, `s1` and so on. The flow consumes, unless it has a trigger."""
@@ -65,7 +68,7 @@ class Rig:
         return worker
 
     async def pods(self, count, queue="q"):
-        """Starts workers, and waits until they have seats."""
+        """Starts workers, and waits until they have leases."""
         started = [self.worker(queue) for _ in range(count)]
         pods = {worker.env["HEADRACE_POD"] for worker in started}
         await self.until(lambda facts: pods <= facts.pods.keys(), queue)
@@ -76,7 +79,7 @@ class Rig:
         return await self.store.submit(queue, jobs, flow)
 
     async def facts(self, queue="q"):
-        return (await self.store.survey()).queues[queue]
+        return (await self.store.stats()).queues[queue]
 
     async def until(self, condition, queue="q"):
         async def check():
@@ -101,7 +104,26 @@ class Rig:
                 return facts
 
     async def jobs(self, state=None, queue="q"):
-        return [job async for job in self.store.queue(queue).jobs(state)]
+        return [
+            job
+            async for job in list_jobs(self.store.queue(queue), self.store.catalog, state and JobState(state))
+        ]
+
+    async def purge(self, *states, queue="q"):
+        async with Control(self.store, queue) as control:
+            return await control.purge([JobState(state) for state in states or ("waiting", "delayed")])
+
+    async def cancel(self, name, queue="q"):
+        async with Control(self.store, queue) as control:
+            return await control.cancel(name)
+
+    async def redrive(self, chosen=lambda job: True, to=None, queue="q"):
+        async with Control(self.store, queue) as control:
+            total, cursor = await control.redrive(chosen, to)
+            while cursor:
+                count, cursor = await control.redrive(chosen, to, cursor)
+                total += count
+            return total
 
     async def journal(self, **query):
         """Oldest first."""

@@ -4,18 +4,10 @@ import pytest
 
 from hack.nats import Nats
 from headrace.broker.errors import NotFound, Unavailable
-from headrace.broker.queue.listing import JobState
+from headrace.spec.runs import JobState
 from tests.support.rig import Rig, post
 
 BLOCK = {"attempts": 0, "exhausted": "Block"}
-
-
-async def redrive(rig, chosen=lambda job: True, to=None):
-    total, cursor = await rig.store.queue("q").redrive(chosen, to)
-    while cursor:
-        count, cursor = await rig.store.queue("q").redrive(chosen, to, cursor)
-        total += count
-    return total
 
 
 @pytest.mark.parametrize(("stop", "reason"), [({"paused": True}, "paused"), ({"active": False}, "inactive")])
@@ -42,7 +34,7 @@ async def test_a_purge_spares_a_running_job_even_if_its_worker_then_dies(rig, re
         await rig.publish("later", delay=3600)
         worker = rig.worker(pod="same")
         await receiver.first(2)
-        assert await rig.store.queue("q").purge() == 1999
+        assert await rig.purge() == 1999
         await rig.publish("after")
         await rig.counts(running=1, waiting=1)
         assert [job.state for job in await rig.jobs()] == ["running", "waiting"]
@@ -61,9 +53,9 @@ async def test_a_purge_takes_only_the_states_named(rig, receiver):
     worker = rig.worker()
     await rig.counts(blocked=1, waiting=2, delayed=1)
     worker.stop()
-    assert await rig.store.queue("q").purge([JobState.WAITING]) == 2
+    assert await rig.purge(JobState.WAITING) == 2
     await rig.counts(blocked=1, delayed=1)
-    assert await rig.store.queue("q").purge([JobState.BLOCKED]) == 1
+    assert await rig.purge(JobState.BLOCKED) == 1
     await rig.counts(delayed=1)
 
 
@@ -75,10 +67,10 @@ async def test_block_holds_a_serial_queue_until_redrive_or_cancel(rig, receiver)
     rig.worker()
     await rig.counts(blocked=1, waiting=2)
     assert [job.state for job in await rig.jobs()] == ["blocked", "waiting", "waiting"]
-    assert await redrive(rig) == 1
+    assert await rig.redrive() == 1
     await rig.until(lambda facts: facts.outcomes["Failed"] == 2)
     assert receiver.seen == [1, 1]
-    assert await rig.store.queue("q").cancel(blocked.id) == "blocked"
+    assert await rig.cancel(blocked.id) == "blocked"
     await rig.counts()
     assert receiver.seen == [1, 1, 2, 3]
 
@@ -93,18 +85,17 @@ async def test_cancel_takes_a_job_in_any_state(rig, receiver):
         await rig.publish("delayed", id="delayed", delay=3600)
         await rig.pods(2)
         await rig.counts(dead=1, running=1, waiting=2, delayed=1)
-        alone, flows = await rig.store.survey_queue("q")
+        alone, flows = await rig.store.queue_stats("q")
         assert (alone.dead, alone.running, alone.waiting, alone.delayed) == (1, 1, 2, 1)
         assert flows["f"].running.job == "running"
-        assert [await rig.store.is_running(flow) for flow in ("f", "other")] == [True, False]
         for state in ("waiting", "delayed", "dead", "running"):
-            assert await rig.store.queue("q").cancel(state) == state
+            assert await rig.cancel(state) == state
         await rig.counts()
     assert receiver.seen == ["dead", "running", "spared"]
     cancelled = await rig.journal(outcome="Cancelled")
     assert [record.job for record in cancelled] == ["waiting", "delayed", "dead", "running"]
     with pytest.raises(NotFound, match="'spared'"):
-        await rig.store.queue("q").cancel("spared")
+        await rig.cancel("spared")
 
 
 async def test_redrive_queues_the_chosen_dead_jobs_once_even_if_they_die_again(rig):
@@ -113,15 +104,15 @@ async def test_redrive_queues_the_chosen_dead_jobs_once_even_if_they_die_again(r
     await rig.publish(*({"n": number} for number in range(1200)))
     rig.worker()
     await rig.counts(dead=1200)
-    assert await redrive(rig) == 1200
+    assert await rig.redrive() == 1200
     await rig.until(lambda facts: facts.outcomes["Failed"] == 2400)
     await rig.counts(dead=1200)
     await rig.flow({"map": {"fields": {"n": "message.n"}}})
     await rig.queue(workers=50, workersPerPod=50, group="in force after the edit")
-    assert await redrive(rig, lambda job: bytes(job.message) == b'{"n": 7}') == 1
+    assert await rig.redrive(lambda job: bytes(job.message) == b'{"n": 7}') == 1
     await rig.until(lambda facts: facts.outcomes["Completed"] == 1 and facts.dead == 1199)
     oldest, *_ = await rig.jobs(JobState.DEAD)
-    assert await redrive(rig, lambda job: job.id != oldest.id) == 1198
+    assert await rig.redrive(lambda job: job.id != oldest.id) == 1198
     assert [job.id for job in await rig.jobs(JobState.DEAD)] == [oldest.id]
 
 
@@ -131,7 +122,7 @@ async def test_redrive_moves_an_error_queues_messages_in_order(rig, receiver):
     await rig.flow(post(receiver), queue="main")
     await rig.publish(*range(5), key="k")
     await rig.pods(1)
-    assert await redrive(rig, to="main") == 5
+    assert await rig.redrive(to="main") == 5
     await rig.counts()
     rig.worker("main")
     assert await receiver.first(5) == list(range(5))
@@ -145,6 +136,6 @@ async def test_a_purge_is_the_way_out_of_a_store_that_takes_no_more_writes(tmp_p
                 with pytest.raises(Unavailable):
                     for _ in range(10_000):
                         await rig.publish("x" * size)
-            assert await rig.store.queue("q").purge() > 70
+            assert await rig.purge() > 70
             await rig.publish(1)
             await rig.counts(waiting=1)

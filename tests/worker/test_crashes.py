@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 
-from headrace.broker.queue.listing import JobState
+from headrace.spec.runs import JobState
 from headrace.broker.storage import LEASE
 from tests.support.relay import Relay
 from tests.support.rig import post
@@ -152,7 +152,7 @@ async def test_ids_and_finished_jobs_survive_a_killed_server(lone_rig, receiver)
         await receiver.first(2)
         rig.nats.kill()
     await asyncio.to_thread(rig.nats.start)
-    await eventually(lambda: rig.link.nats.is_connected)
+    await eventually(lambda: rig.connection.nats.is_connected)
     duplicates += [(await rig.publish(1, id="a", queue=queue))[0].duplicate for queue in ("q", "second")]
     assert duplicates == [False, True, True, False]
     await rig.counts()
@@ -174,7 +174,7 @@ async def test_cancel_ends_the_loop_of_a_job_that_keeps_dying(rig, receiver):
     dying, _ = await rig.publish(1, 2)
     rig.worker()
     await rig.until(lambda facts: facts.outcomes["Failed"])
-    await rig.store.queue("q").cancel(dying.id)
+    await rig.cancel(dying.id)
     assert (await rig.counts()).outcomes["Completed"] == 1
     assert receiver.seen[-1] == 2
     assert receiver.seen.count(1) < 5
@@ -186,5 +186,5 @@ async def test_cancel_stops_python_that_spins(rig, receiver):
     spinning, _ = await rig.publish(1, 2)
     rig.worker()
     await rig.counts(running=1, waiting=1)
-    assert await rig.store.queue("q").cancel(spinning.id) == "running"
+    assert await rig.cancel(spinning.id) == "running"
     assert (await rig.counts()).outcomes == {"Cancelled": 1, "Completed": 1}

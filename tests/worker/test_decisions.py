@@ -1,6 +1,6 @@
 import pytest
 
-from headrace.broker.formats import Fate
+from headrace.broker.queue.events import Fate
 from headrace.spec.policies import Restart
 from headrace.spec.queue import RateLimit
 from headrace.spec.runs import FailureKind

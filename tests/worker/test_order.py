@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from headrace.broker.queue.intake import NewJob
-from headrace.broker.queue.listing import JobState
+from headrace.spec.runs import JobState
 from tests.support.rig import post
 from tests.support.waiting import eventually
 

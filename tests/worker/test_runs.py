@@ -4,7 +4,7 @@ import json
 import time
 
 from headrace.broker.queue.intake import NewJob
-from headrace.broker.queue.journal import Query
+from headrace.broker.queue.journal_search import Query
 from tests.support.rig import post
 from tests.support.waiting import eventually
 
@@ -71,7 +71,7 @@ async def test_a_missing_secret_stalls_its_own_flow_only(rig, receiver):
     rig.worker()
     await rig.counts(waiting=1)
     assert "'shop' is missing" in (await rig.jobs())[0].reason
-    assert "'shop' is missing" in (await rig.store.survey()).flows["shy"].problem
+    assert "'shop' is missing" in (await rig.store.stats()).flows["shy"].problem
     (secret := rig.folder / "secrets/shop").mkdir(parents=True)
     (secret / "url").write_text(receiver.url)
     assert await receiver.first(2) == [2, 1]
@@ -86,7 +86,7 @@ async def test_a_run_shows_its_steps_while_it_runs(rig, receiver):
         rig.worker()
 
         async def live():
-            flow = (await rig.store.survey()).flows["f"]
+            flow = (await rig.store.stats()).flows["f"]
             return flow.running and flow.steps and flow.steps[0].emitted == 2
 
         await eventually(live)

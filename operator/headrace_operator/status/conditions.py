@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from headrace.broker.queue.stats import FlowFacts
+from headrace.broker.queue.stats import FlowStats, QueueStats
 from headrace.spec import FlowSpec, QueueSpec
 from headrace_operator.kube.kstatus import Condition, ready, reconciling, stalled
 from headrace_operator.kube.resources import SeenFlow, SeenQueue
@@ -25,9 +25,19 @@ def missing_queue(flow: SeenFlow, queues: Collection[str]) -> Condition | None:
     return reconciling("QueueMissing", f"waiting for a valid Queue {flow.queue!r} in this namespace")
 
 
-def pod_problem(facts: FlowFacts) -> Condition | None:
+def pod_problem(stats: FlowStats) -> Condition | None:
     """A problem that the workers report, such as a new Secret that has not reached their pods."""
-    return reconciling("PodsUnfit", facts.problem) if facts.problem else None
+    return reconciling("PodsUnfit", stats.problem) if stats.problem else None
+
+
+def unfit_image(stats: QueueStats) -> Condition | None:
+    return stalled("ImageUnfit", f"its pods run nothing: {stats.problem}") if stats.problem else None
+
+
+def edit_pending(stats: QueueStats | FlowStats) -> Condition | None:
+    return (
+        None if stats.in_force else reconciling("EditPending", "the pods have yet to take up the last edit")
+    )
 
 
 def outage(resource: SeenQueue | SeenFlow, error: Exception) -> Condition:

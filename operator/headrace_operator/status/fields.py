@@ -2,11 +2,10 @@
 
 from datetime import datetime
 
-from headrace.broker.formats import Attempt, Fate
-from headrace.broker.queue.listing import JobState
-from headrace.broker.queue.stats import FlowFacts, QueueFacts
+from headrace.broker.queue.events import Attempt, Fate
+from headrace.broker.queue.stats import FlowStats, QueueStats
 from headrace.spec import FlowSpec, QueueSpec
-from headrace.spec.runs import Outcome, describe_steps, moment
+from headrace.spec.runs import JobState, Outcome, describe_steps, moment
 from headrace.spec.status import FlowPhase, QueuePhase
 from headrace_operator.kube.client import Body
 from headrace_operator.kube.kstatus import LONGEST_MESSAGE, timestamp
@@ -15,36 +14,36 @@ from headrace_operator.tenant.triggers import ScheduleStatus
 
 
 def queue_status(
-    queue: SeenQueue, facts: QueueFacts, deployment: SeenDeployment | None, consumer: str | None
+    queue: SeenQueue, stats: QueueStats, deployment: SeenDeployment | None, consumer: str | None
 ) -> Body:
     pods = deployment.status if deployment else {}
     return _without_none(
-        phase=queue.spec and queue_phase(queue.spec, facts),
+        phase=queue.spec and queue_phase(queue.spec, stats),
         consumer=consumer,
-        jobs=job_counts(facts),
+        jobs=job_counts(stats),
         replicas=pods.get("replicas", 0),
         readyReplicas=pods.get("readyReplicas", 0),
-        oldestWaitingAt=_time(facts.oldest_waiting_at),
+        oldestWaitingAt=_time(stats.oldest_waiting_at),
         updatedAt=timestamp(queue.updated_at),
     )
 
 
-def job_counts(facts: QueueFacts) -> dict[str, int]:
-    return {state.value: getattr(facts, state) for state in JobState}
+def job_counts(stats: QueueStats) -> dict[str, int]:
+    return {state.value: getattr(stats, state) for state in JobState}
 
 
-def queue_phase(spec: QueueSpec, facts: QueueFacts) -> QueuePhase:
+def queue_phase(spec: QueueSpec, stats: QueueStats) -> QueuePhase:
     if not spec.active:
         return QueuePhase.INACTIVE
     if spec.paused:
         return QueuePhase.PAUSED
-    return QueuePhase.RUNNING if facts.working else QueuePhase.WAITING
+    return QueuePhase.RUNNING if stats.working else QueuePhase.WAITING
 
 
 def flow_status(
     flow: SeenFlow,
-    facts: FlowFacts,
-    queue: QueueFacts,
+    stats: FlowStats,
+    queue: QueueStats,
     standby: bool,
     schedule_status: ScheduleStatus,
     gateway_url: str,
@@ -52,10 +51,10 @@ def flow_status(
     spec = flow.spec
     webhook = f"{gateway_url.rstrip('/')}/v1/namespaces/{flow.namespace}/flows/{flow.name}/webhook"
     return _without_none(
-        phase=spec and flow_phase(spec, facts, queue, standby),
-        runs={"completed": facts.outcomes[Outcome.COMPLETED], "failed": facts.outcomes[Outcome.FAILED]},
-        steps=describe_steps(facts.steps),
-        lastRun=facts.last and _last_run(facts.last),
+        phase=spec and flow_phase(spec, stats, queue, standby),
+        runs={"completed": stats.outcomes[Outcome.COMPLETED], "failed": stats.outcomes[Outcome.FAILED]},
+        steps=describe_steps(stats.steps),
+        lastRun=stats.last and _last_run(stats.last),
         nextRunAt=_time(schedule_status.next_at),
         skippedTicks=schedule_status.skipped or None,
         lastSkippedAt=_time(schedule_status.last_skipped_at),
@@ -63,21 +62,21 @@ def flow_status(
     )
 
 
-def flow_phase(spec: FlowSpec, facts: FlowFacts, queue: QueueFacts, standby: bool) -> FlowPhase:
+def flow_phase(spec: FlowSpec, stats: FlowStats, queue: QueueStats, standby: bool) -> FlowPhase:
     """The queue's counts tell whether a job that was to restart, or that blocked, has since been removed."""
     if not spec.active:
         return FlowPhase.INACTIVE
-    if facts.running:
+    if stats.running:
         return FlowPhase.RUNNING
     if standby:
         return FlowPhase.STANDBY
-    if facts.restarting and (queue.delayed or facts.queued):
+    if stats.restarting and (queue.delayed or stats.queued):
         return FlowPhase.RESTARTING
-    if facts.queued and not (facts.last and facts.last.fate is Fate.BLOCK and queue.blocked):
+    if stats.queued and not (stats.last and stats.last.fate is Fate.BLOCK and queue.blocked):
         return FlowPhase.QUEUED
-    if facts.last is None or facts.last.outcome is Outcome.REFUSED:
+    if stats.last is None or stats.last.outcome is Outcome.REFUSED:
         return FlowPhase.IDLE
-    return FlowPhase.COMPLETED if facts.last.outcome is Outcome.COMPLETED else FlowPhase.INTERRUPTED
+    return FlowPhase.COMPLETED if stats.last.outcome is Outcome.COMPLETED else FlowPhase.INTERRUPTED
 
 
 def _last_run(attempt: Attempt) -> Body:

@@ -8,7 +8,7 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from headrace.broker.formats import DURATION_BOUNDS
+from headrace.broker.queue.totals import DURATION_BOUNDS
 from headrace.spec.runs import Outcome
 from headrace_operator.kube.resources import Contents
 from headrace_operator.status.fields import job_counts
@@ -47,7 +47,7 @@ class Namespaces(Collector):
             for each in seen.resources:
                 ready.add_metric([namespace, each.kind.name, each.name], each.ready)
         for namespace, observed in self.observed.items():
-            stored.add_metric([namespace], observed.survey.bytes)
+            stored.add_metric([namespace], observed.stats.bytes)
             full.add_metric([namespace], bool(observed.full))
         return ready, stored, full
 
@@ -57,7 +57,7 @@ class Namespaces(Collector):
         pods = _gauge("queue_pods", "Worker pods that hold a lease.", _QUEUE)
         paused = _gauge("queue_paused", "Whether the queue is paused or inactive.", _QUEUE)
         for namespace, observed in self.observed.items():
-            for name, facts in observed.survey.queues.items():
+            for name, facts in observed.stats.queues.items():
                 spec = observed.seen.queues[name].spec if name in observed.seen.queues else None
                 for state, count in job_counts(facts).items():
                     jobs.add_metric([namespace, name, state], count)
@@ -76,10 +76,10 @@ class Namespaces(Collector):
             "headrace_ticks_skipped", "Ticks left out by `overlap: Skip`.", labels=_FLOW
         )
         for namespace, observed in self.observed.items():
-            for name in observed.seen.flows.keys() & observed.survey.flows.keys():
+            for name in observed.seen.flows.keys() & observed.stats.flows.keys():
                 labels, facts = (
                     [namespace, observed.seen.flows[name].queue, name],
-                    observed.survey.flows[name],
+                    observed.stats.flows[name],
                 )
                 for outcome in (Outcome.COMPLETED, Outcome.FAILED):
                     runs.add_metric([*labels, outcome], facts.outcomes[outcome])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from headrace.broker.queue.stats import FlowFacts, QueueFacts, Survey
+from headrace.broker.queue.stats import FlowStats, NamespaceStats, QueueStats
 from headrace_operator.kube.client import Body
 from headrace_operator.kube.kstatus import Condition, Problems
 from headrace_operator.kube.resources import Contents, SeenFlow, SeenQueue
@@ -15,7 +15,7 @@ from headrace_operator.workloads.deployment import deployment_name
 @dataclass
 class Observed:
     seen: Contents
-    survey: Survey
+    stats: NamespaceStats
     consumers: dict[str, str | None]  # by queue
     schedule_statuses: dict[str, ScheduleStatus]
     queue_problems: Problems
@@ -23,26 +23,29 @@ class Observed:
     full: str | None
 
     def of_queue(self, queue: SeenQueue) -> tuple[Condition, Body]:
+        stats = self.stats.queues.get(queue.name) or QueueStats()
         condition = (
             conditions.invalid(queue)
+            or conditions.unfit_image(stats)
             or self.queue_problems.get(queue.name)
+            or conditions.edit_pending(stats)
             or conditions.ready_queue(queue.valid_spec, self.full)
         )
-        facts = self.survey.queues.get(queue.name) or QueueFacts()
         live = self.seen.deployments.get(deployment_name(queue.name))
-        return condition, queue_status(queue, facts, live, self.consumers.get(queue.name))
+        return condition, queue_status(queue, stats, live, self.consumers.get(queue.name))
 
     def of_flow(self, flow: SeenFlow, gateway_url: str) -> tuple[Condition, Body]:
         consumer = self.consumers.get(flow.queue)
         standby = conditions.is_standby(flow, consumer)
-        facts = self.survey.flows.get(flow.name) or FlowFacts()
+        stats = self.stats.flows.get(flow.name) or FlowStats()
         condition = (
             self.flow_problems.get(flow.name)
-            or conditions.missing_queue(flow, self.survey.queues)
-            or conditions.pod_problem(facts)
+            or conditions.missing_queue(flow, self.stats.queues)
+            or conditions.pod_problem(stats)
+            or conditions.edit_pending(stats)
             or conditions.ready_flow(flow.valid_spec, standby, consumer)
         )
-        queue = self.survey.queues.get(flow.queue) or QueueFacts()
+        queue = self.stats.queues.get(flow.queue) or QueueStats()
         return condition, flow_status(
-            flow, facts, queue, standby, self.schedule_statuses[flow.name], gateway_url
+            flow, stats, queue, standby, self.schedule_statuses[flow.name], gateway_url
         )

@@ -1,6 +1,8 @@
 """Keeps a namespace's account, streams and catalog in NATS in step with its resources."""
 
+import asyncio
 import logging
+import math
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -9,23 +11,26 @@ from typing import Self
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Rejected, Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
-from headrace.broker.queue.stats import Survey, survey_reachable
+from headrace.broker.queue.stats import NamespaceStats
+from headrace.broker.room import room_for
 from headrace.broker.store import Store
 from headrace_operator.context import Context, for_each
 from headrace_operator.kube.kstatus import Problems, reconciling
 from headrace_operator.kube.resources import SeenFlow, SeenQueue
 from headrace_operator.tenant.capacity import why_full
 from headrace_operator.tenant.triggers import ScheduleStatus, Triggers
+from headrace_operator.tenant.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 600  # a server may have missed a push, or a person have edited a stream
+_EDIT_SECONDS = 1.0  # for which a pass waits for pods to take up an edit, so that Ready does not flicker
 
 
 class NatsSync:
     """Caches what it has written to NATS. After a NATS error it is discarded and opened again.
 
-    An error on one queue's streams does not fail the pass: that queue is skipped, and `survey` lists it.
+    An error on one queue's streams does not fail the pass: that queue is skipped, and `stats` lists it.
     """
 
     def __init__(
@@ -35,11 +40,13 @@ class NatsSync:
         self.store = store
         self.login = context.access.logins.worker(tenant)
         self._triggers = Triggers(store, context.leading_since)
+        self._upkeep = Upkeep(store, lambda: context.work.add(tenant.namespace))
+        self._edited = False
         self._context = context
         self._ensured: dict[str, SeenQueue] = {}
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         self._shared_error = shared_error  # on a stream that all queues share; raised after the triggers fire
-        # By queue. These are skipped until a survey reaches them, as each call would time out.
+        # By queue. These are skipped until a stats reaches them, as each call would time out.
         self._unreachable: dict[str, Unavailable] = {}
 
     @classmethod
@@ -61,6 +68,7 @@ class NatsSync:
         return sync
 
     async def close(self) -> None:
+        await self._upkeep.close()
         await self._context.access.release(self.tenant.account)
 
     async def refresh(self) -> bool:
@@ -99,7 +107,7 @@ class NatsSync:
             except Unavailable as error:
                 self._unreachable[queue.name] = error
             else:
-                self._ensured[queue.name] = queue
+                self._ensured[queue.name], self._edited = queue, True
 
         stored = self.store.catalog.queues
         for name in stored.keys() - queues.keys():
@@ -128,7 +136,9 @@ class NatsSync:
             )
             for name, flow in flows.items()
         )
-        await for_each((entry for entry in entries if stored.get(entry.name) != entry), self.store.put_flow)
+        edited = [entry for entry in entries if stored.get(entry.name) != entry]
+        self._edited |= bool(edited)
+        await for_each(edited, self.store.put_flow)
 
     async def fire_triggers(
         self, flows: Mapping[str, SeenFlow], problems: Problems
@@ -147,12 +157,32 @@ class NatsSync:
             raise self._shared_error
         return schedule_statuses
 
-    async def survey(self) -> Survey:
+    async def stats(self) -> NamespaceStats:
         """Also marks the namespace as full or not, and lets the next pass recreate missing streams."""
-        survey = await survey_reachable(self.store.storage, self.store.catalog)
-        skipped, self._unreachable = self._unreachable, survey.unreachable
-        survey.unreachable = skipped | survey.unreachable
-        self._ensured = {name: queue for name, queue in self._ensured.items() if name in survey.queues}
-        full = why_full(survey.bytes, self._context.settings.namespace_quota, self._context.disk_used)
+        stats = await self._stats_after_edits()
+        skipped, self._unreachable = self._unreachable, stats.unreachable
+        stats.unreachable = skipped | stats.unreachable
+        self._ensured = {name: queue for name, queue in self._ensured.items() if name in stats.queues}
+        self._upkeep.start(stats.queues)
+        await self._share_disk(stats)
+        return stats
+
+    async def _stats_after_edits(self) -> NamespaceStats:
+        deadline = time.monotonic() + (_EDIT_SECONDS if self._edited else 0)
+        self._edited = False
+        while not (stats := await self.store.stats()).in_force and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        return stats
+
+    async def _share_disk(self, stats: NamespaceStats) -> None:
+        (used, capacity), held, catalog = (
+            self._context.disk,
+            stats.bytes + stats.journal_bytes,
+            self.store.catalog,
+        )
+        room = room_for(held, len(catalog.queues), used, int(capacity)) if capacity < math.inf else None
+        if room and room != catalog.room:
+            await catalog.put_room(room)
+        share_used = bool(room and held >= room.for_senders)
+        full = why_full(stats.bytes, self._context.settings.namespace_quota, used / capacity, share_used)
         self.tenant = await self._context.access.set_full(self.tenant, full)
-        return survey

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from headrace.broker.errors import Full, Refused
 from headrace.broker.queue.intake import NewJob
-from headrace.broker.queue.journal import Query
+from headrace.broker.queue.journal_search import Query
+from headrace.broker.queue.listing import find_jobs
 from headrace.broker.store import Store
 from headrace.spec.schedule import due, next_times, schedules
 from headrace.spec.triggers import Cron, Every
@@ -121,9 +122,8 @@ class Triggers:
 
     async def _exists(self, flow: SeenFlow, job: NewJob) -> bool:
         """Looks for the job in the queue, then in the journal. It is slow, but runs only after a crash."""
-        async for each in self._store.queue(flow.queue).jobs(None, None):
-            if each.id == job.id:
-                return True
+        if await find_jobs(self._store.queue(flow.queue), self._store.catalog, job.id or ""):
+            return True
         query = Query(flow.queue, flow.name, job.id)
         return bool((await self._store.journal.search(query, None, 1, _SEARCH_SECONDS)).found)
 

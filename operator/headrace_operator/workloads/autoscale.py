@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from headrace.broker.queue.stats import QueueFacts
+from headrace.broker.queue.stats import QueueStats
 from headrace.spec import QueueSpec
 
 
@@ -13,21 +13,21 @@ class Scale(NamedTuple):
     attempts: int | None = None  # how many had ended at the last look
 
 
-def busy_pods(facts: QueueFacts) -> list[str]:
-    return [pod for pod, runs in facts.pods.items() if runs]
+def busy_pods(stats: QueueStats) -> list[str]:
+    return [pod for pod, runs in stats.pods.items() if runs]
 
 
-def rescale(scale: Scale, spec: QueueSpec, facts: QueueFacts, now: float) -> Scale:
+def rescale(scale: Scale, spec: QueueSpec, stats: QueueStats, now: float) -> Scale:
     """Scales up at once. Scales down after `idleAfter`, to the most pods that were needed in that time."""
-    attempts = facts.outcomes.total()
+    attempts = stats.outcomes.total()
     if spec.autoscale is None:
         return Scale(spec.replicas, now, attempts=attempts)
     worked = scale.attempts not in (None, attempts)  # Short jobs come and go between two looks.
-    jobs = facts.running + (facts.waiting if facts.startable else 0)
+    jobs = stats.running + (stats.waiting if stats.startable else 0)
     needed = max(
         -(-jobs // spec.workers_per_pod),
-        len(busy_pods(facts)),
-        int(facts.startable or (worked and scale.pods > 0)),
+        len(busy_pods(stats)),
+        int(stats.startable or (worked and scale.pods > 0)),
         spec.autoscale.min_pods,
     )
     if needed >= min(scale.pods, spec.replicas):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from headrace.broker.queue.stats import QueueFacts
+from headrace.broker.queue.stats import QueueStats
 from headrace_operator.context import Context, for_each
 from headrace_operator.kube.client import DEPLOYMENT, POD, Body, KubeError
 from headrace_operator.kube.kstatus import Condition, Problems, reconciling, stalled
@@ -42,7 +42,7 @@ class Workloads:
         self._context = context
         self._pods: dict[str, QueueWorkload] = {}
 
-    async def reconcile(self, seen: Contents, healthy: Mapping[str, QueueFacts], login: str) -> Problems:
+    async def reconcile(self, seen: Contents, healthy: Mapping[str, QueueStats], login: str) -> Problems:
         """Acts for the `healthy` queues only, since workers need streams and a login. Updates `seen`."""
         self._pods = {name: self._pods.get(name) or QueueWorkload(self._context) for name in seen.queues}
         flows_on, problems = seen.flows_by_queue(), {}
@@ -73,16 +73,16 @@ class QueueWorkload:
         self._retry_at = 0.0
 
     async def reconcile(
-        self, queue: SeenQueue, needs: Needs, live: SeenDeployment | None, facts: QueueFacts
+        self, queue: SeenQueue, needs: Needs, live: SeenDeployment | None, stats: QueueStats
     ) -> SeenDeployment | None:
         """Returns the Deployment as it now is. Any edit raises its generation, so drift is noticed."""
-        replicas = self._rescale(queue, live, facts)
+        replicas = self._rescale(queue, live, stats)
         retry = self._refusal and time.monotonic() > self._retry_at
         # Read before the write: its answer may show a new edit, which the next pass must undo.
         edited = bool(live and live.pod_edited)
         if retry or self._applied != (edited, *_inputs(queue, needs, replicas, live)):
             if live and replicas < live.replicas:
-                await self._protect_from_scale_down(queue.namespace, busy_pods(facts))
+                await self._protect_from_scale_down(queue.namespace, busy_pods(stats))
             outcome = await self._apply(queue, needs, replicas, live)
             live, self._refusal = (live, outcome) if isinstance(outcome, Condition) else (outcome, None)
             self._applied = edited, *_inputs(queue, needs, replicas, live)
@@ -96,10 +96,10 @@ class QueueWorkload:
         scaling = was_ready and time.monotonic() < self._scaled_at + _SCALING_SECONDS
         return None if problem and problem.reason == "PodsStarting" and scaling else problem
 
-    def _rescale(self, queue: SeenQueue, live: SeenDeployment | None, facts: QueueFacts) -> int:
+    def _rescale(self, queue: SeenQueue, live: SeenDeployment | None, stats: QueueStats) -> int:
         now = time.monotonic()
         before = self._scale or Scale(live.replicas if live else 0, now)
-        self._scale = rescale(before, queue.valid_spec, facts, now)
+        self._scale = rescale(before, queue.valid_spec, stats, now)
         if self._scale.pods != before.pods:
             self._context.events.add(queue, "Scaled", f"from {before.pods} to {self._scale.pods} pods")
             if queue.valid_spec.autoscale:

@@ -1,22 +1,36 @@
 """A namespace's Queues and Flows, as the operator stored them, kept current in memory."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
-from headrace.broker.errors import NotFound, Unavailable
-from headrace.broker.formats import FlowEntry, Parked, QueueEntry
-from headrace.broker.layout import name_of, token
-from headrace.broker.nats.kv import Table
-from headrace.spec import QueueSpec
+from pydantic import ValidationError
+
+from headrace.broker.errors import Conflict, NotFound, Unavailable
+from headrace.broker.formats import FORMAT, FlowEntry, QueueEntry, Room, StorageEntry
+from headrace.broker.layout import NO_FLOW, lane_of, name_of, token
+from headrace.broker.nats.kv import KeyValue
+from headrace.spec import QueueSpec, explain
+
+_KINDS = {"queue": QueueEntry, "flow": FlowEntry, "storage": StorageEntry, "room": Room}
+_NAMESPACE = "all"
+_REBUILD = "rebuild the image on that of the installed release"
 
 
 class Catalog:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, kv: KeyValue) -> None:
         self.queues: dict[str, QueueEntry] = {}
         self.flows: dict[str, FlowEntry] = {}
+        self.storages: dict[str, StorageEntry] = {}  # by queue; one outlives a Queue that keeps its jobs
+        self._rooms: dict[str, Room] = {}
+        self._entries: dict[str, dict[str, Any]] = {
+            "queue": self.queues,
+            "flow": self.flows,
+            "storage": self.storages,
+            "room": self._rooms,
+        }
         self.listeners: list[Callable[[], None]] = []
-        self._table = table
+        self._kv = kv
         self._revisions: dict[str, int] = {}
         self._specs: dict[str, QueueSpec] = {}
         self._by_queue: dict[str, list[FlowEntry]] | None = None
@@ -43,8 +57,37 @@ class Catalog:
         if name not in self._specs:
             if name not in self.queues:
                 raise NotFound(f"there is no queue {name!r} in this namespace")
-            self._specs[name] = QueueSpec.model_validate(self.queues[name].spec)
+            try:
+                self._specs[name] = QueueSpec.model_validate(self.queues[name].spec)
+            except ValidationError as error:
+                raise Unavailable(
+                    f"this image does not understand queue {name!r}: {explain(error)}; {_REBUILD}"
+                ) from None
         return self._specs[name]
+
+    def epoch(self, queue: str) -> int:
+        if (entry := self.storages.get(queue)) and entry.format == FORMAT:
+            return entry.epoch
+        if entry:
+            raise Unavailable(
+                f"queue {queue!r} is stored in format {entry.format}, and this image reads format {FORMAT}; "
+                + _REBUILD
+            )
+        raise Unavailable(f"queue {queue!r} is being upgraded to a new stored format; try again shortly")
+
+    def problem_with(self, queue: str) -> str | None:
+        """Why this process cannot work on a queue that exists."""
+        try:
+            if queue in self.queues:
+                self.queue_spec(queue)
+                self.epoch(queue)
+        except Unavailable as error:
+            return str(error)
+        return None
+
+    @property
+    def room(self) -> Room | None:
+        return self._rooms.get(_NAMESPACE)
 
     def flow(self, name: str) -> FlowEntry:
         if name not in self.flows:
@@ -64,10 +107,15 @@ class Catalog:
             (flow.name for flow in self.flows_on(queue) if flow.active and flow.consumes), default=None
         )
 
-    def is_barred(self, queue: str, parked: Parked) -> bool:
-        """Whether a job that waits in place holds up the whole queue: it is serial, and the flow active."""
-        runs = (flow.name for flow in self.flows_on(queue) if flow.active and not flow.problem)
-        return self.queue_spec(queue).workers == 1 and any(name in parked.flows for name in runs)
+    def lanes_of(self, queue: str, flow: str) -> list[str]:
+        """The lanes whose jobs are the flow's."""
+        return [lane_of(flow), NO_FLOW] if flow == self.consumer_of(queue) else [lane_of(flow)]
+
+    def is_held_up(self, queue: str, lanes: Collection[str]) -> bool:
+        """Whether jobs that wait in place in these lanes stop a serial queue: they do if their flow runs."""
+        flows = (flow.name for flow in self.flows_on(queue) if flow.active and not flow.problem)
+        running = (lane for flow in flows for lane in self.lanes_of(queue, flow))
+        return self.queue_spec(queue).workers == 1 and any(lane in lanes for lane in running)
 
     async def put_queue(self, name: str, entry: QueueEntry | None) -> None:
         if self.queues.get(name) != entry:
@@ -77,8 +125,30 @@ class Catalog:
         if self.flows.get(name) != entry:
             await self._put(f"flow.{token(name)}", entry)
 
-    async def _put(self, key: str, entry: QueueEntry | FlowEntry | None) -> None:
-        self._apply(key, entry, await self._table.put(key, entry))
+    async def put_room(self, room: Room) -> None:
+        await self._put(f"room.{_NAMESPACE}", room)
+
+    async def stored_epoch(self, queue: str) -> int | None:
+        """Asks NATS, so it is never out of date."""
+        key = f"storage.{token(queue)}"
+        entry, revision = await self._kv.get(key, StorageEntry)
+        if entry:
+            self._apply(key, entry, revision)
+        return self.epoch(queue) if entry else None
+
+    async def set_epoch(self, queue: str, epoch: int) -> None:
+        """Raises Conflict if the queue has one."""
+        key, entry = f"storage.{token(queue)}", StorageEntry(epoch, FORMAT)
+        present, revision = await self._kv.get(key, StorageEntry)
+        if present:
+            raise Conflict(f"queue {queue!r} has its streams already")
+        self._apply(key, entry, await self._kv.put(key, entry, expect=revision))
+
+    async def remove_epoch(self, queue: str) -> None:
+        await self._put(f"storage.{token(queue)}", None)
+
+    async def _put(self, key: str, entry: object) -> None:
+        self._apply(key, entry, await self._kv.put(key, entry))
 
     async def _follow(self) -> None:
         while True:
@@ -89,7 +159,7 @@ class Catalog:
 
     async def _follow_once(self) -> None:
         unseen = dict(self._revisions)
-        async with self._table.tail("queue.*", "flow.*") as tail:
+        async with self._kv.tail(*(f"{kind}.*" for kind in _KINDS)) as tail:
             while True:
                 if tail.caught_up:
                     while unseen:  # Removed while we were not watching.
@@ -99,22 +169,21 @@ class Catalog:
                     for listener in self.listeners:
                         asyncio.get_running_loop().call_soon(listener)
                 for stored in await tail.read():
-                    key = self._table.key_of(stored)
-                    unseen.pop(key, None)
-                    kind: Any = QueueEntry if key.startswith("queue.") else FlowEntry
-                    self._apply(key, self._table.value_of(stored, kind), stored.seq)
+                    unseen.pop(key := stored.subject, None)
+                    kind: Any = _KINDS[key.partition(".")[0]]
+                    self._apply(key, self._kv.value_of(stored, kind), stored.seq)
 
     def _apply(self, key: str, entry: Any, revision: int) -> None:
         if revision < self._revisions.get(key, 0):
             return
         self._revisions[key] = revision
         kind, name = key.split(".")
-        entries: dict[str, Any] = self.queues if kind == "queue" else self.flows
+        entries = self._entries[kind]
         if entry is None:
             entries.pop(name_of(name), None)
         else:
-            entries[entry.name] = entry
+            entries[name_of(name)] = entry
         if kind == "queue":
             self._specs.pop(name_of(name), None)
-        else:
+        elif kind == "flow":
             self._by_queue = None

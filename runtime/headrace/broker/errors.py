@@ -1,4 +1,4 @@
-"""What can go wrong at the door to NATS. Each type says what the caller should do next."""
+"""What can go wrong in a call to NATS. Each type says what the caller should do next."""
 
 
 class BrokerError(Exception):
@@ -35,3 +35,18 @@ class Rejected(Unavailable):
     def __init__(self, code: int, description: str) -> None:
         super().__init__(f"NATS answered: {description} ({code})")
         self.code = code
+
+
+class Outdated(Unavailable):
+    """Jobs have been moved or removed since the queue's state was read. Read it again."""
+
+    def __init__(self) -> None:
+        super().__init__("the queue's jobs moved while they were being read")
+
+
+class NoRoom(BrokerError):
+    """The disk or the namespace's quota is used up. Try again when queues have drained."""
+
+
+class Ambiguous(BrokerError):
+    """An id names several jobs. Give a ref."""

@@ -1,23 +1,23 @@
-"""All that Headrace stores in NATS. Each format begins with its version, so later ones can tell.
+"""What Headrace stores in NATS, apart from a queue's events and checkpoint, which are in `queue/`.
 
-Times are seconds since the epoch. Fields may be added at the end, with a default.
+Each value begins with its version, so later releases can tell. Times are seconds since the epoch. Fields may
+be added at the end, with a default.
 """
 
-from enum import IntEnum
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
 from headrace.broker.nats.stream import Stored
-from headrace.spec.runs import Failure, Outcome, StepCount
+from headrace.spec.runs import StepCount
 
+FORMAT = 2  # of a queue's streams as a whole
 NULL = Raw(b"null")
-DURATION_BOUNDS = (0.01, 0.1, 1.0, 10.0, 60.0, 600.0, 3600.0)  # of Totals.durations, in seconds
 
 
 class Envelope(Struct, tag=1, array_like=True, omit_defaults=True, gc=False):
-    """A job in the line or on a timer. Its subject says which flow it is for."""
+    """A job. Its subject says which flow it is for."""
 
     id: str
     queued_at: float
@@ -29,136 +29,71 @@ class Envelope(Struct, tag=1, array_like=True, omit_defaults=True, gc=False):
     due_at: float | None = None
     attempt: int = 1
     error: str | None = None  # of the attempt before
-
-
-class Fate(IntEnum):
-    """What becomes of a job after an attempt."""
-
-    DONE = 0
-    AGAIN = 1  # cut short through no fault of its own: it runs again, as the same attempt
-    DIED = 2  # the same, but its process died under it, and that is counted
-    RETRY = 3  # keeps its place, and holds its key, until it is due
-    REQUEUE = 4  # gives up its place, and joins the line again when it is due
-    BLOCK = 5  # keeps its place until a person redrives or cancels it
-    DEAD = 6  # leaves the line for the dead jobs
-
-
-class Attempt(Struct, array_like=True, omit_defaults=True, gc=False):
-    """One run of a flow, over one job or a batch of them."""
-
-    job: str
-    flow: str | None
-    number: int
-    outcome: Outcome
-    queued_at: float
-    started_at: float
-    finished_at: float
-    steps: list[StepCount]
-    seqs: list[int]
-    fate: Fate = Fate.DONE
-    details: Raw = NULL
-    failure: Failure | None = None
-    due_at: float = 0.0
-    deaths: int = 0
-    batched: list[str] | None = None  # the ids of a batch's jobs
+    birth: int = 0  # the sequence that it was first stored at, once it has moved
+    migrated: bool = False  # from format 1, whose requests had keys made from the id alone
 
     @property
-    def final(self) -> bool:
-        """Whether no further attempt follows by itself."""
-        return self.fate in (Fate.DONE, Fate.DEAD, Fate.BLOCK) or self.outcome is Outcome.CANCELLED
-
-
-class Entry(Struct, tag=1, array_like=True, gc=False):
-    """One write to the journal: the attempts that ended together in one pod."""
-
-    epoch: str  # of the line that the attempts' sequences refer to
-    seat: str
-    attempts: list[Attempt]
+    def waits_since(self) -> float:
+        return self.due_at or self.queued_at
 
 
 class Versioned(Struct, tag=1, tag_field="v", omit_defaults=True):
     pass
 
 
-class Note(Versioned):
-    """What is known of an unfinished job beyond its envelope."""
+class StorageEntry(Versioned):
+    """Which streams hold a queue's jobs."""
 
-    attempt: int = 0  # the next one; 0: as the envelope says
-    deaths: int = 0
-    due_at: float = 0.0
-    blocked: bool = False
-    error: str | None = None
-    kept: Stored | None = None  # the job itself, if a purge has emptied the line around it
-    flow: str | None = None
+    epoch: int
+    format: int
 
 
-class DeadJob(Versioned):
-    subject: str
-    envelope: bytes
-    attempt: int
-    error: str
-    died_at: float
+class FlowOffer(Struct, array_like=True, frozen=True):
+    """A flow that a pod can run, and what the dispatcher must know to start its jobs."""
+
+    generation: int
+    exclusive: bool = False  # Its runs must not overlap.
+    batch: int = 0
+    batch_wait: float = 0.0
 
 
-class Totals(Struct):
-    """A flow's runs on one queue so far."""
-
-    outcomes: dict[Outcome, int] = {}
-    seconds: float = 0.0
-    durations: list[int] = msgspec.field(default_factory=lambda: [0] * (len(DURATION_BOUNDS) + 1))
-    last: Attempt | None = None
-    succeeded_at: float | None = None
-
-
-class Parked(Struct):
-    """A summary of a queue's notes."""
-
-    retrying: int = 0
-    blocked: int = 0
-    kept: int = 0
-    next_due_at: float | None = None
-    flows: list[str] = []  # of the retrying and blocked jobs
-
-
-class Ledger(Versioned):
-    """What the journal adds up to, so that a new dispatcher need only replay its end."""
-
-    journal: int = 0  # the last entry that is counted here
-    done: list[tuple[int, int]] = []  # spans of finished jobs that are still in the line
-    totals: dict[str, Totals] = {}
-    parked: Parked = msgspec.field(default_factory=Parked)
-    generation: int = 0  # of the Queue whose settings are in force
-    started_at: float = 0.0  # of the latest attempt, for the rate limit
-
-
-class Running(Struct, array_like=True, gc=False):
+class Progress(Struct, array_like=True):
     job: str
-    flow: str
-    attempt: int
-    deaths: int
-    queued_at: float
     started_at: float
-    seqs: list[int]
+    steps: list[StepCount]
 
 
-class SeatReport(Versioned):
-    """A pod's lease, and what it is doing."""
+class LeaseReport(Versioned):
+    """The value of a lease: who holds it, and what that process is doing."""
 
-    pod: str
+    pod: str  # empty for a gateway or operator that stands in as dispatcher
+    epoch: int
     at: float
     draining: bool = False
-    flows: dict[str, int] = {}  # those that it can run, with their generations
-    problems: dict[str, str] = {}  # those that it cannot, and why
-    running: list[Running] = []
-    steps: dict[str, list[StepCount]] = {}  # of each flow's newest run in progress
+    flows: dict[str, FlowOffer] = {}
+    problems: dict[str, str] = {}  # the flows that it cannot run, and why
+    runs: int = 0
+    progress: dict[str, Progress] = {}  # of each flow's newest run
+    problem: str | None = None  # why it can run nothing
 
 
-class Lead(Versioned):
-    """Which seat dispatches a queue's jobs. Each write begins a term, or answers a hold."""
+class Leader(Versioned):
+    lease: str
+    pod: str
 
-    seat: str
-    held: int = 0  # the revision of the hold for which it has stopped
-    running: dict[str, list[int]] = {}  # the jobs in progress at that moment, by seat
+
+class FlowLock(Versioned):
+    """Which lease is running a flow that keeps state."""
+
+    lease_key: str
+
+
+class Room(Versioned):
+    """How many bytes a namespace may hold, as the operator works it out."""
+
+    for_senders: int  # Past this, the gateway refuses jobs.
+    for_flows: int  # Past this, flows cannot publish.
+    per_journal: int
 
 
 class Flag(Versioned):
@@ -226,7 +161,6 @@ T = TypeVar("T")
 
 encode = msgspec.json.Encoder().encode
 read_envelope = msgspec.json.Decoder(Envelope).decode
-read_entry = msgspec.json.Decoder(Entry).decode
 
 
 def decode(body: bytes, kind: type[T]) -> T:
@@ -239,6 +173,15 @@ def envelope_of(job: Stored) -> Envelope:
         return read_envelope(job.body)
     except ValueError:
         return Envelope(f"unreadable-{job.seq}", 0.0, NULL)
+
+
+def rewritten(job: Stored, **changes: Any) -> bytes:
+    """The job's body for another position, where it keeps its ref."""
+    try:
+        envelope = read_envelope(job.body)
+    except ValueError:
+        return job.body  # A worker of another release may read it.
+    return encode(msgspec.structs.replace(envelope, birth=envelope.birth or job.seq, **changes))
 
 
 def envelope_prefix(id: str) -> bytes:

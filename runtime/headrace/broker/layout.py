@@ -1,15 +1,58 @@
-"""The names of streams and subjects, and how each stream is set up.
+"""The names of subjects and keys, and how a job's position and ref are made."""
 
-Every name holds the namespace, so that namespaces can also share one account of an external NATS.
-"""
-
+import re
+import secrets
+from enum import IntEnum
 from hashlib import blake2b
-from typing import Any
+from zlib import crc32
 
 NO_FLOW = "-"  # the lane of published messages, which the queue's consumer takes
 NO_KEY = "-"
-ALL_SEATS = "live.*.seat.*"  # of every queue; see QueueNames
-REPEAT_WINDOW = 600.0  # seconds for which the server itself knows a message's token
+COPY = ".copy"  # ends the subject of a job that the dispatcher has copied into the backlog
+MOVED = ".moved"  # the same for one from another queue
+
+LOG_SHIFT = 50
+EPOCH_SHIFT = 20
+
+_REF = re.compile(r"([0-9a-f]{1,14})-[0-9a-f]{8}")
+
+
+class Log(IntEnum):
+    """The ordered lists that a queue's jobs are in. The high bits of a job's `seq` say which."""
+
+    BACKLOG = 0
+    DELAYED = 1  # by their senders
+    RESTARTS = 2  # failed jobs that gave up their place until their restart is due
+    DEAD = 3
+
+    def first_seq(self, epoch: int) -> int:
+        return (self << LOG_SHIFT) + (epoch << EPOCH_SHIFT)
+
+
+def new_epoch() -> int:
+    """Tells a queue's streams, sequences and refs from those of any other, also one that had its name."""
+    return (1 << 20) + secrets.randbelow(1 << 28)
+
+
+def epoch_after(*seqs: int) -> int:
+    """An epoch whose sequences all come after these."""
+    last = max(seq & (1 << LOG_SHIFT) - 1 for seq in seqs)
+    return (last >> EPOCH_SHIFT) + 1 + secrets.randbelow(1 << 16)
+
+
+def ref_of(birth: int, id: str) -> str:
+    """`birth` is the sequence that the job had when it was first stored."""
+    return f"{birth:x}-{crc32(id.encode()):08x}"
+
+
+def batch_id(ids: list[str]) -> str:
+    return f"batch-{digest(' '.join(ids))}"
+
+
+def birth_in(text: str) -> int | None:
+    """None unless the text has the form of a ref."""
+    found = _REF.fullmatch(text)
+    return int(found[1], 16) if found else None
 
 
 def token(name: str) -> str:
@@ -27,6 +70,7 @@ def digest(text: str | bytes) -> str:
 
 
 def lane_of(flow: str | None) -> str:
+    """A lane is the first part of a job's subject, and says which flow the job is for."""
     return NO_FLOW if flow is None else token(flow)
 
 
@@ -34,53 +78,33 @@ def flow_of(lane: str) -> str | None:
     return None if lane == NO_FLOW else name_of(lane)
 
 
-def place_of(subject: str) -> tuple[str, str]:
-    """The lane and the key's digest in the subject of a job."""
-    _, lane, key = subject.rsplit(".", 2)
-    return lane, key
+def lane_in(subject: str) -> str:
+    return subject.partition(".")[0]
 
 
-def nanoseconds(seconds: float) -> int:
-    return int(seconds * 1e9)
+def key_in(subject: str) -> str:
+    """The digest of the job's key, or NO_KEY."""
+    return subject.split(".")[1]
 
 
-def stream_config(subject: str, replicas: int, **settings: Any) -> dict[str, Any]:
-    """No stream gets `max_bytes`: the server would reserve that much disk for each."""
-    common = {"storage": "file", "num_replicas": replicas, "allow_direct": True, "allow_atomic": True}
-    return common | {"subjects": [f"{subject}.>"]} | settings
+def place_in(subject: str) -> str:
+    """The lane and the key, without an ending such as COPY."""
+    return ".".join(subject.split(".")[:2])
 
 
-class NamespaceNames:
-    def __init__(self, namespace: str) -> None:
-        self.namespace = namespace
-        self.root = f"hr.{namespace}"
-        self.state = f"{self.root}.state"
-        self.ids = f"{self.root}.ids"
-        self.dead = f"{self.root}.dead"
-        self.notices = f"{self.root}.notices"
-        self.wake = f"hrcall.{namespace}.wake"
+class QueueKeys:
+    """A queue's keys in the namespace's state. Those under `live` are read together, for the status."""
 
-    def stream(self, kind: str, queue: str | None = None) -> str:
-        return f"{kind}_{self.namespace}" + (f"_{token(queue)}" if queue else "")
-
-    def queue_of(self, stream: str) -> str:
-        return name_of(stream.split("_", 2)[2])
-
-
-class QueueNames:
-    def __init__(self, names: NamespaceNames, queue: str) -> None:
-        queue = token(queue)
-        self.line = f"{names.root}.line.{queue}"  # .LANE.KEY
-        self.timers = f"{names.root}.timers.{queue}"  # .at.NONCE.LANE.KEY, then .due.LANE.KEY
-        self.journal = f"{names.root}.journal.{queue}"
-        self.dead = f"{names.dead}.{queue}"
-        self.ids = f"{names.ids}.{queue}"  # .DIGEST
-        self.calls = f"hrcall.{names.namespace}.queue.{queue}"
-        # Keys in the namespace's state. Those under `live` are read together, for the status.
-        self.live = f"live.{queue}"
-        self.ledger = f"{self.live}.ledger"
-        self.seats = f"{self.live}.seat"  # .ID
+    def __init__(self, queue: str) -> None:
+        self.live = f"live.{token(queue)}"
+        self.summary = f"{self.live}.summary"
+        self.leases = f"{self.live}.lease"  # .ID
         self.wanted = f"{self.live}.wanted"
-        self.lead = f"lead.{queue}"
-        self.hold = f"hold.{queue}"
-        self.notes = f"note.{queue}"  # .SEQ
+        self.leader = f"leader.{token(queue)}"
+
+
+BACKUP_PIN = "pin"  # While this key is set, no finished job is removed.
+
+
+def lock_key(flow: str) -> str:
+    return f"lock.{token(flow)}"

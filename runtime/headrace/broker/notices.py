@@ -1,7 +1,6 @@
 """The notifications that a namespace's flows have raised: the newest thousand."""
 
 import contextlib
-import time
 
 from msgspec import Struct
 
@@ -23,30 +22,27 @@ class Notices:
         self._storage = storage
 
     async def add(self, notice: RaisedNotice) -> None:
-        await self._storage.notices.append(
-            f"{self._storage.names.notices}.{token(notice.flow)}", encode(notice)
-        )
+        await self._storage.notices.append(token(notice.flow), encode(notice))
 
     async def after(self, seq: int = 0, flow: str | None = None) -> list[Numbered]:
         """Oldest first."""
-        subject = f"{self._storage.names.notices}.{token(flow) if flow else '*'}"
-        pages = self._storage.notices.scan(subject, seq + 1)
+        pages = self._storage.notices.scan(token(flow) if flow else "*", seq + 1)
         return [Numbered(each.seq, decode(each.body, RaisedNotice)) async for page in pages for each in page]
 
     async def newest(self, limit: int, flow: str | None) -> list[RaisedNotice]:
         """Newest first."""
-        seq = 0 if flow else await self._storage.notices.end() - limit
+        seq = 0 if flow else (await self._storage.notices.extent()).last_seq - limit
         return [each.notice for each in reversed((await self.after(seq, flow))[-limit:])]
 
     async def admit(self, flow: str, phase: str, channel: str) -> int:
-        """0 if one like it went out lately; otherwise how many the one that may now go stands for."""
-        table, key = self._storage.table, f"quiet.{token(flow)}.{digest(phase + channel)}"
+        """Returns 0 to suppress this notification, else the number of failures since the last one sent."""
+        kv, key = self._storage.kv, f"quiet.{token(flow)}.{digest(phase + channel)}"
         while True:
-            quiet, revision = await table.get(key, Quiet)
+            quiet, revision = await kv.get(key, Quiet)
             count = 1 + (quiet.suppressed if quiet else 0)
             with contextlib.suppress(Conflict):
-                if quiet and time.time() < quiet.until:
-                    await table.put(key, Quiet(quiet.until, count), expect=revision)
+                if quiet and self._storage.connection.now() < quiet.until:
+                    await kv.put(key, Quiet(quiet.until, count), expect=revision)
                     return 0
-                await table.put(key, Quiet(time.time() + QUIET_SECONDS), expect=revision)
+                await kv.put(key, Quiet(self._storage.connection.now() + QUIET_SECONDS), expect=revision)
                 return count

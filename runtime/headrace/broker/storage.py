@@ -1,145 +1,98 @@
-"""The streams of a namespace, and those of each of its queues."""
+"""The streams of a namespace, and those of each of its queues.
 
-import secrets
-import time
-from collections.abc import Iterable
+Every name holds the namespace, so that namespaces can also share one account of an external NATS.
+"""
 
-from headrace.broker.formats import Ledger, Note, Parked, SeatReport, decode
-from headrace.broker.layout import REPEAT_WINDOW, NamespaceNames, QueueNames, nanoseconds, stream_config
-from headrace.broker.nats.connection import Link
-from headrace.broker.nats.kv import Table
-from headrace.broker.nats.stream import Extent, Stored, Stream
-from headrace.broker.spans import Spans
-from headrace.spec import QueueSpec
+import contextlib
 
-LEASE = 15.0  # seconds; an election among three NATS servers can take ten
+from headrace.broker.errors import Conflict, Rejected
+from headrace.broker.layout import Log, QueueKeys, token
+from headrace.broker.nats.connection import Connection
+from headrace.broker.nats.kv import KeyValue
+from headrace.broker.nats.stream import Stream, drop_streams, expecting, extents, nanoseconds
+
 NOTICES_KEPT = 1000
+RESERVE, RESERVE_BYTES = "reserve", 256 * 1024
+REPEAT_WINDOW = 600.0  # seconds for which the server itself knows a message's token
 
 
 class NamespaceStorage:
-    def __init__(self, link: Link, namespace: str) -> None:
-        self.link = link
-        self.names = NamespaceNames(namespace)
-        self.table = Table(Stream(link, self.names.stream("state")), self.names.state)
-        self.ids = Stream(link, self.names.stream("ids"))
-        self.dead = Stream(link, self.names.stream("dead"))
-        self.notices = Stream(link, self.names.stream("notices"))
+    def __init__(self, connection: Connection, namespace: str) -> None:
+        self.connection = connection
+        self.namespace = namespace
+        self.root = f"hr.{namespace}"
+        self.calls = f"hrcall.{namespace}"
+        self.wake = f"{self.calls}.wake"
+        self.kv = KeyValue(self._stream("state"))
+        self.ids = self._stream("ids")  # QUEUE.DIGEST for published messages, QUEUE.DIGEST.LANE for others
+        self.notices = self._stream("notices")
         self._queues: dict[str, QueueStorage] = {}
 
     async def ensure(self, replicas: int) -> None:
-        newest_only = {"max_msgs_per_subject": 1, "allow_msg_ttl": True}
-        await self.table.stream.ensure(stream_config(self.names.state, replicas, **newest_only))
-        await self.ids.ensure(stream_config(self.names.ids, replicas, **newest_only))
-        await self.dead.ensure(stream_config(self.names.dead, replicas, duplicate_window=nanoseconds(3600)))
-        await self.notices.ensure(stream_config(self.names.notices, replicas, max_msgs=NOTICES_KEPT))
+        for stream in (self.kv.stream, self.ids):
+            await stream.ensure(replicas, max_msgs_per_subject=1, allow_msg_ttl=True)
+        await self.notices.ensure(replicas, max_msgs=NOTICES_KEPT)
+        with contextlib.suppress(Conflict, Rejected):
+            await self.kv.stream.append(RESERVE, bytes(RESERVE_BYTES), expecting(0))
 
-    def queue(self, name: str) -> "QueueStorage":
-        if name not in self._queues:
-            self._queues[name] = QueueStorage(self, name)
+    async def release_reserve(self) -> None:
+        """Makes room on a full disk for the few writes of a purge. The next `ensure` takes it back."""
+        await self.kv.erase(RESERVE)
+
+    def queue(self, name: str, epoch: int) -> "QueueStorage":
+        if name not in self._queues or self._queues[name].epoch != epoch:
+            self._queues[name] = QueueStorage(self, name, epoch)
         return self._queues[name]
+
+    async def drop_queue_streams(self, name: str, keep: "QueueStorage | None" = None) -> None:
+        """Of every epoch."""
+        names = await extents(self.connection, f"{self.root}.q.{token(name)}.>")
+        await drop_streams(
+            self.connection, names.keys() - {each.name for each in keep.streams} if keep else names
+        )
+
+    async def erase_live_keys(self, name: str) -> None:
+        """Ends the queue's leases."""
+        keys = QueueKeys(name)
+        await self.kv.erase(f"{keys.live}.>")
+        await self.kv.erase(keys.leader)
+
+    def _stream(self, kind: str) -> Stream:
+        return Stream(self.connection, f"{kind}_{self.namespace}", f"{self.root}.{kind}")
 
 
 class QueueStorage:
-    """The line has no limits: only the queue's dispatcher, or a person, removes a job from it."""
+    """The epoch is in each name, so a process that outlives its queue cannot reach a new one of that name.
 
-    def __init__(self, namespace: NamespaceStorage, name: str) -> None:
+    No stream has limits: only the queue's dispatcher removes anything.
+    """
+
+    def __init__(self, namespace: NamespaceStorage, name: str, epoch: int) -> None:
+        self.namespace = namespace
         self.name = name
-        self.link = namespace.link
-        self.table = namespace.table
-        self.ids = namespace.ids
-        self.dead = namespace.dead
-        self.names = QueueNames(namespace.names, name)
-        self.line = Stream(self.link, namespace.names.stream("line", name))
-        self.timers = Stream(self.link, namespace.names.stream("timers", name))
-        self.journal = Stream(self.link, namespace.names.stream("journal", name))
+        self.epoch = epoch
+        self.connection = namespace.connection
+        self.kv = namespace.kv
+        self.keys = QueueKeys(name)
+        self.calls = f"{namespace.calls}.queue.{token(name)}.{epoch:x}"
+        self.backlog = self._stream("backlog")  # LANE.KEY
+        self.delayed = self._stream("delayed")  # the same
+        self.journal = self._stream("journal")
+        self.held = self._stream("held")  # the checkpoint, and segments
+        self.streams = self.backlog, self.delayed, self.journal, self.held
+        self.log_streams = {Log.BACKLOG: self.backlog, Log.DELAYED: self.delayed}
 
-    async def ensure(self, spec: QueueSpec, replicas: int) -> None:
-        names = self.names
+    async def ensure(self, replicas: int) -> None:
         window = nanoseconds(REPEAT_WINDOW)
-        await self.timers.ensure(
-            stream_config(
-                names.timers,
-                replicas,
-                retention="workqueue",
-                allow_msg_schedules=True,
-                duplicate_window=window,
-            )
+        for log, stream in self.log_streams.items():
+            await stream.ensure(replicas, log.first_seq(self.epoch), duplicate_window=window)
+        await self.journal.ensure(replicas, duplicate_window=nanoseconds(60))
+        await self.held.ensure(replicas, max_msgs_per_subject=1)
+
+    def _stream(self, kind: str) -> Stream:
+        namespace, queue = self.namespace, token(self.name)
+        return Stream(
+            self.connection,
+            f"{kind}_{namespace.namespace}_{queue}_{self.epoch:x}",
+            f"{namespace.root}.q.{queue}.{self.epoch:x}.{kind}",
         )
-        due = {"src": f"{names.timers}.due.>", "dest": f"{names.line}.>"}
-        await self.line.ensure(
-            stream_config(names.line, replicas, duplicate_window=window),
-            once={
-                "sources": [{"name": self.timers.name, "subject_transforms": [due]}],
-                "metadata": {"epoch": secrets.token_hex(4)},
-            },
-        )
-        keep = max(60.0, spec.journal.keep.total_seconds())  # A new dispatcher replays the journal's end.
-        await self.journal.ensure(
-            stream_config(
-                names.journal, replicas, max_age=nanoseconds(keep), duplicate_window=nanoseconds(60)
-            )
-        )
-
-    async def drop(self) -> None:
-        for stream in (self.line, self.timers, self.journal):
-            await stream.drop()
-        await self.dead.purge(f"{self.names.dead}.>")
-        await self.ids.purge(f"{self.names.ids}.>")
-        for pattern in (f"{self.names.live}.>", f"{self.names.notes}.*", self.names.lead, self.names.hold):
-            await self.table.erase(pattern)
-
-    async def epoch(self) -> str:
-        """Tells this line from an earlier one of the same name, whose sequences meant other jobs."""
-        return str((await self.line.info())["config"]["metadata"]["epoch"])
-
-    async def ledger(self) -> tuple[Ledger, int]:
-        ledger, revision = await self.table.get(self.names.ledger, Ledger)
-        return ledger or Ledger(), revision
-
-    async def put_ledger(self, ledger: Ledger, expect: int) -> int:
-        return await self.table.put(self.names.ledger, ledger, expect)
-
-    async def notes(self) -> dict[int, Note]:
-        found = await self.table.load(f"{self.names.notes}.*")
-        return {int(key.rpartition(".")[2]): decode(stored.body, Note) for key, stored in found.items()}
-
-    async def put_notes(self, notes: dict[int, Note | None]) -> None:
-        await self.table.put_all({f"{self.names.notes}.{seq}": note for seq, note in notes.items()})
-
-    async def job(self, seq: int, notes: dict[int, Note]) -> Stored | None:
-        note = notes.get(seq)
-        return note.kept if note and note.kept else await self.line.get(seq=seq)
-
-    async def seats(self) -> list[SeatReport]:
-        return living((await self.table.glance(f"{self.names.seats}.*")).values())
-
-
-def living(seats: Iterable[Stored]) -> list[SeatReport]:
-    """The seats whose pods still renew them. Good for reports only: it compares two machines' clocks."""
-    reports = (decode(stored.body, SeatReport) for stored in seats)
-    return [report for report in reports if report.at > time.time() - LEASE]
-
-
-def running_in(seats: list[SeatReport]) -> set[int]:
-    return {seq for seat in seats for run in seat.running for seq in run.seqs}
-
-
-def count_waiting(line: Extent, ledger: Ledger, seats: list[SeatReport]) -> int:
-    running, parked = running_in(seats), ledger.parked
-    taken = len((Spans(ledger.done) | Spans.of(running)).since(line.first_seq))
-    kept = max(0, parked.kept - sum(seq < line.first_seq for seq in running))
-    return max(0, line.messages + kept - taken - parked.retrying - parked.blocked)
-
-
-def tally(notes: Iterable[Note], now: float) -> Parked:
-    parked, flows = Parked(), set()
-    for note in notes:
-        parked.kept += note.kept is not None
-        parked.blocked += note.blocked
-        if note.due_at > now:
-            parked.retrying += 1
-            parked.next_due_at = min(note.due_at, parked.next_due_at or note.due_at)
-        if note.flow and (note.blocked or note.due_at > now):
-            flows.add(note.flow)
-    parked.flows = sorted(flows)
-    return parked

@@ -72,7 +72,8 @@ class StepRun:
 
     @property
     def job_id(self) -> str:
-        return self.run.job.id + self.run.id_suffix
+        job = self.run.job
+        return (f"{job.id}@{job.birth:x}" if job.birth else job.id) + self.run.id_suffix
 
     @property
     def deadline(self) -> float:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from headrace.broker.errors import NotFound
 from headrace.broker.formats import FlowEntry
-from headrace.broker.queue.stats import FlowFacts
+from headrace.broker.queue.stats import FlowStats
 from headrace.gateway.fields import Limit, Shape
 from headrace.gateway.messages import checked
 from headrace.gateway.problems import Problem, TooLarge, as_bad_argument
@@ -76,13 +76,13 @@ class NotificationsQuery(Shape):
 @route("GET", "/flows/{flow}/progress", Who.READERS)
 async def progress(call: Call) -> Progress:
     """Show the steps of a flow's newest run, live."""
-    flow, facts = call.store.catalog.flow(call["flow"]), FlowFacts()
+    flow, stats = call.store.catalog.flow(call["flow"]), FlowStats()
     if flow.queue in call.store.catalog.queues:
-        _, flows = await call.store.survey_queue(flow.queue)
-        facts = flows.get(flow.name, facts)
-    run = facts.running or facts.last
+        _, flows = await call.store.queue_stats(flow.queue)
+        stats = flows.get(flow.name, stats)
+    run = stats.running or stats.last
     return Progress(
-        running=bool(facts.running), job=run.job if run else None, steps=describe_steps(facts.steps)
+        running=bool(stats.running), job=run.job if run else None, steps=describe_steps(stats.steps)
     )
 
 
@@ -96,7 +96,7 @@ async def trial(call: Call, body: Trial) -> RunRecord:
     params_of(flow, body.params)
     checked(dumps(body.input))
     timeout = _spec_of(flow).timeout.total_seconds() + TRIAL_MARGIN
-    record = await call.store.trial(flow.name, body.input, body.params, body.sample, body.dry_run, timeout)
+    record = await call.store.test_run(flow.name, body.input, body.params, body.sample, body.dry_run, timeout)
     return msgspec.convert(loads(record), RunRecord)
 
 

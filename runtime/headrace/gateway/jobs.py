@@ -7,13 +7,14 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from headrace.broker.queue import listing
-from headrace.broker.queue.listing import JobState
+from headrace.broker.queue.listing import QueuedJob
+from headrace.dispatch.control import Control
 from headrace.gateway.fields import SEARCH_SECONDS, Cursor, Limit, Shape, Where
 from headrace.gateway.problems import BadArgument, as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who
 from headrace.language.errors import EvaluationError
 from headrace.language.json import dumps, loads
-from headrace.spec.runs import moment
+from headrace.spec.runs import JobState, moment
 
 REDRIVE_SECONDS = 1.0
 WHERE_SECONDS = 2.0  # of processor time in one request, during which no other is served
@@ -23,9 +24,10 @@ route = Routes()
 
 
 class Job(Shape):
-    """`reason` says why it is not starting, and `error` why its last attempt failed."""
+    """`ref` names it alone. `reason` says why it is not starting, and `error` why it last failed."""
 
     id: str
+    ref: str
     state: JobState
     reason: str | None
     flow: str | None
@@ -62,7 +64,7 @@ class Purged(Shape):
 
 
 class Cancel(Shape):
-    id: Annotated[str, Meta(min_length=1)]
+    id: Annotated[str, Meta(min_length=1, description="A ref, or an id that only one job has.")]
 
 
 class Cancelled(Shape):
@@ -72,7 +74,7 @@ class Cancelled(Shape):
 
 
 class Redrive(Shape):
-    """Choose the jobs with one of `ids`, `all` and `where`."""
+    """Choose the jobs with one of `ids`, `all` and `where`. `ids` takes refs too."""
 
     ids: frozenset[str] = frozenset()
     all: bool = False
@@ -96,8 +98,9 @@ async def list_jobs(call: Call, query: JobsQuery) -> Jobs:
     matcher, deadline = _Matcher(query.where), time.monotonic() + SEARCH_SECONDS
     jobs: list[Job] = []
     size, cursor = 0, None
+    found = listing.list_jobs(call.store.queue(call["queue"]), call.store.catalog, query.state, query.cursor)
     with as_bad_argument():
-        async for job in call.store.queue(call["queue"]).jobs(query.state, query.cursor):
+        async for job in found:
             if cursor and (len(jobs) == query.limit or size > PAGE_BYTES or time.monotonic() > deadline):
                 return Jobs(jobs=jobs, next=cursor, where_error=matcher.error)
             if _mentions(job, query.contains) and matcher(job):
@@ -110,14 +113,16 @@ async def list_jobs(call: Call, query: JobsQuery) -> Jobs:
 @route("POST", "/queues/{queue}/purge", Who.MANAGERS)
 async def purge(call: Call, body: Purge) -> Purged:
     """Remove the jobs in some states; by default the waiting and delayed ones."""
-    with as_bad_argument():
-        return Purged(purged=await call.store.queue(call["queue"]).purge(body.states))
+    async with Control(call.store, call["queue"]) as control:
+        with as_bad_argument():
+            return Purged(purged=await control.purge(body.states))
 
 
 @route("POST", "/queues/{queue}/cancel", Who.MANAGERS)
 async def cancel(call: Call, body: Cancel) -> Cancelled:
     """Remove one job, and stop it if it is running."""
-    return Cancelled(state=await call.store.queue(call["queue"]).cancel(body.id))
+    async with Control(call.store, call["queue"]) as control:
+        return Cancelled(state=await control.cancel(body.id))
 
 
 @route("POST", "/queues/{queue}/redrive", Who.MANAGERS)
@@ -129,15 +134,16 @@ async def redrive(call: Call, body: Redrive) -> Redriven:
     """
     if [bool(body.ids), body.all, body.where is not None].count(True) != 1:
         raise BadArgument("choose the jobs with exactly one of ids, all and where")
-    chosen = (lambda job: job.id in body.ids) if body.ids else _Matcher(body.where)
-    control, deadline = call.store.queue(call["queue"]), time.monotonic() + REDRIVE_SECONDS
-    total, cursor = 0, body.cursor
-    while True:
-        with as_bad_argument():
-            count, cursor = await control.redrive(chosen, body.to, cursor)
-        total += count
-        if cursor is None or time.monotonic() > deadline:
-            return Redriven(redriven=total, next=cursor)
+    async with Control(call.store, call["queue"]) as control:
+        refs = await control.refs_of(body.ids)
+        chosen = (lambda job: job.ref in refs) if body.ids else _Matcher(body.where)
+        total, cursor, deadline = 0, body.cursor, time.monotonic() + REDRIVE_SECONDS
+        while True:
+            with as_bad_argument():
+                count, cursor = await control.redrive(chosen, body.to, cursor)
+            total += count
+            if cursor is None or time.monotonic() > deadline:
+                return Redriven(redriven=total, next=cursor)
 
 
 class _Matcher:
@@ -148,7 +154,7 @@ class _Matcher:
         self._spent = 0.0
         self.error: str | None = None
 
-    def __call__(self, job: listing.Job) -> bool:
+    def __call__(self, job: QueuedJob) -> bool:
         if self._where is None:
             return True
         message = loads(bytes(job.message)) if "message" in self._where.uses else None
@@ -167,7 +173,7 @@ class _Matcher:
             self._spent += time.thread_time() - started
 
 
-def _mentions(job: listing.Job, text: str) -> bool:
+def _mentions(job: QueuedJob, text: str) -> bool:
     if not text:
         return True
     message = bytes(job.message)
@@ -176,9 +182,10 @@ def _mentions(job: listing.Job, text: str) -> bool:
     return text.casefold() in f"{job.id}\n{job.key or ''}\n{message.decode()}".casefold()
 
 
-def _job(job: listing.Job) -> Job:
+def _job(job: QueuedJob) -> Job:
     return Job(
         id=job.id,
+        ref=job.ref,
         state=job.state,
         reason=job.reason,
         flow=job.flow,

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from headrace.broker.errors import NotFound
-from headrace.broker.queue.journal import Found, Page, Query
+from headrace.broker.queue.journal_search import Match, Page, Query
 from headrace.gateway.fields import SEARCH_SECONDS, Cursor, Limit, Moment, Seconds, Shape
 from headrace.gateway.problems import as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who
@@ -22,7 +22,7 @@ route = Routes()
 class Filters(Shape):
     queue: str | None = None
     flow: str | None = None
-    job: str | None = None
+    job: Annotated[str, Meta(description="An id or a ref.")] | None = None
     outcome: Outcome | None = None
     since: Moment | None = None
     until: Moment | None = None
@@ -80,7 +80,7 @@ async def follow_journal(call: Call, query: Follow) -> AsyncGenerator[Records]:
     """
     journal, wanted = call.store.journal, query.query(call)
     cursor = query.cursor or await journal.end(wanted)
-    earlier: list[Found] = []
+    earlier: list[Match] = []
     if query.last and not query.cursor:
         earlier = (await journal.search(wanted, None, query.last, HEARTBEAT_SECONDS)).found
     with as_bad_argument():
@@ -106,7 +106,7 @@ async def result(call: Call, query: Awaited) -> Result:
     if not query.cursor:
         page.found = (await journal.search(wanted, None, 1, LONGEST_WAIT)).found
     # Asked before the journal is read again, because a job is recorded before it leaves its queue.
-    unfinished = not _ended(page) and await call.store.has_unfinished(flow.name)
+    unfinished = not _ended(page) and await call.store.has_unfinished(flow.name, published=True)
     waited = False
     while not _ended(page):
         if waited and not unfinished:

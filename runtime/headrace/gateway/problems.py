@@ -8,8 +8,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from headrace.broker.access.auth import BadToken
-from headrace.broker.access.disk import NoRoom
-from headrace.broker.errors import Full, NotFound, Refused, Unavailable
+from headrace.broker.errors import Ambiguous, Full, NoRoom, NotFound, Refused, Unavailable
 from headrace.language.json import dumps
 
 log = logging.getLogger("headrace.gateway")
@@ -57,7 +56,15 @@ class Error(Struct):
     message: str
 
 
-_STATUS_OF = {BadToken: 401, NotFound: 404, Refused: 409, Full: 429, Unavailable: 503, NoRoom: 507}
+_STATUS_OF = {
+    BadToken: 401,
+    NotFound: 404,
+    Refused: 409,
+    Ambiguous: 409,
+    Full: 429,
+    Unavailable: 503,
+    NoRoom: 507,
+}
 _HEADERS_OF = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
 
 

@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from headrace.broker.errors import NotFound
-from headrace.broker.queue.listing import JobState
-from headrace.broker.queue.stats import QueueFacts
+from headrace.broker.queue.stats import QueueStats
 from headrace.gateway.fields import Shape
 from headrace.gateway.routing import Call, Routes, Who
-from headrace.spec.runs import Outcome, moment
+from headrace.spec.runs import JobState, Outcome, moment
 
 route = Routes()
 
@@ -40,31 +39,33 @@ class InForce(Shape):
 @route("GET", "/queues", Who.READERS)
 async def list_queues(call: Call) -> Queues:
     """List the queues, with their counts."""
-    survey = await call.store.survey()
-    return Queues(queues=[_queue(call, name, facts) for name, facts in sorted(survey.queues.items())])
+    found = await call.store.stats()
+    for error in found.unreachable.values():
+        raise error
+    return Queues(queues=[_queue(call, name, stats) for name, stats in sorted(found.queues.items())])
 
 
 @route("GET", "/queues/{queue}", Who.READERS)
 async def get_queue(call: Call) -> Queue:
     """Show one queue's counts."""
-    facts, _ = await call.store.survey_queue(call["queue"])
-    return _queue(call, call["queue"], facts)
+    stats, _ = await call.store.queue_stats(call["queue"])
+    return _queue(call, call["queue"], stats)
 
 
 @route("GET", "/queues/{queue}/in-force", Who.READERS)
 async def in_force(call: Call, query: Generation) -> InForce:
     """Say whether an edit of the Queue, such as a pause, is in force."""
     try:
-        return InForce(in_force=await call.store.queue(call["queue"]).in_force(query.generation))
+        return InForce(in_force=await call.store.in_force(call["queue"], query.generation))
     except NotFound:  # The operator has yet to see the Queue.
         return InForce(in_force=False)
 
 
-def _queue(call: Call, name: str, facts: QueueFacts) -> Queue:
+def _queue(call: Call, name: str, stats: QueueStats) -> Queue:
     return Queue(
         name=name,
         consumer=call.store.catalog.consumer_of(name),
-        jobs={state: getattr(facts, state) for state in JobState},
-        runs={"completed": facts.outcomes[Outcome.COMPLETED], "failed": facts.outcomes[Outcome.FAILED]},
-        oldest_waiting_at=moment(facts.oldest_waiting_at) if facts.oldest_waiting_at else None,
+        jobs={state: getattr(stats, state) for state in JobState},
+        runs={"completed": stats.outcomes[Outcome.COMPLETED], "failed": stats.outcomes[Outcome.FAILED]},
+        oldest_waiting_at=moment(stats.oldest_waiting_at) if stats.oldest_waiting_at else None,
     )

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from headrace.broker.access.disk import NoRoom
 from headrace.broker.access.tokens import Role
-from headrace.broker.errors import Refused
+from headrace.broker.errors import NoRoom, Refused
 from headrace.broker.queue.intake import NewJob, Receipt
+from headrace.broker.room import JOB_OVERHEAD
 from headrace.gateway import metrics
 from headrace.gateway.fields import Seconds, Shape, Template
 from headrace.gateway.flows import Run, params_of
@@ -27,7 +27,6 @@ LINES_TYPES = (
     "application/jsonlines",
     "application/x-jsonlines",
 )
-JOB_OVERHEAD = 300  # about the bytes that are stored beside a message
 
 route = Routes()
 _template = lru_cache(maxsize=1024)(TextTemplate)
@@ -110,7 +109,9 @@ async def webhook(call: Call) -> Stored:
 async def _submit(call: Call, queue: str, flow: str | None, jobs: list[NewJob]) -> Stored:
     if call.tenant.full:
         raise NoRoom(call.tenant.full)
-    async with call.access.disk.room_for(sum(len(job.message) + JOB_OVERHEAD for job in jobs)):
+    size = sum(len(job.message) for job in jobs)
+    await call.store.sender_room.reserve(len(jobs), size)
+    async with call.access.disk.room_for(size + JOB_OVERHEAD * len(jobs)):
         receipts = await call.store.submit(queue, jobs, flow, await _fingerprint(call)) if jobs else []
     duplicates = sum(receipt.duplicate for receipt in receipts)
     metrics.stored(call.tenant.namespace, queue).inc(len(receipts) - duplicates)

@@ -7,6 +7,14 @@ from typing import Any
 from msgspec import Struct
 
 
+class JobState(StrEnum):
+    WAITING = "waiting"  # in the backlog; starts when it is its turn
+    RUNNING = "running"  # completes, or fails into one of the states below
+    DELAYED = "delayed"  # by its sender, or before a restart; waits again when due
+    BLOCKED = "blocked"  # out of restarts; holds its key until a person redrives or cancels it
+    DEAD = "dead"  # out of restarts; stays until a person redrives or removes it
+
+
 class Outcome(StrEnum):
     COMPLETED = "Completed"
     FAILED = "Failed"
@@ -51,6 +59,7 @@ class RunRecord(Struct, rename="camel"):
     finished_at: datetime
     error: str | None
     steps: list[dict[str, Any]]
+    ref: str | None = None  # of the job, or of a batch's first; none for a test or a refusal
 
 
 # What a run keeps beside its counts, by step name: `badMessages`, `logs`, and in a test `messages`.

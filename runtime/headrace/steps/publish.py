@@ -21,11 +21,13 @@ class PublishStep(Transform[pure.Publish]):
 
     def apply(self, chunk: Chunk, context: Context) -> Chunk:
         def publish(index: int) -> None:
-            context.publish(self._job(chunk.messages[index], context.scope_at(chunk.origin(index))))
+            context.publish(
+                self._job(chunk.messages[index], context.scope_at(chunk.origin(index)), context.name)
+            )
 
         return attempt(publish, chunk, context, may_postpone=True)[0]
 
-    def _job(self, message: Any, scope: Scope) -> Publish:
+    def _job(self, message: Any, scope: Scope, step: str) -> Publish:
         body = dumps(self._message.render(message, scope) if self._message else message)
         if len(body) > MAX_MESSAGE_BYTES:
             raise BadMessage(
@@ -35,7 +37,7 @@ class PublishStep(Transform[pure.Publish]):
             loads(body)  # Refuses what is nested too deeply for the receiver to read.
         key = _checked("key", self._key.render(message, scope)) if self._key else None
         id = _checked("id", self._id.render(message, scope)) if self._id else None
-        return Publish(self.spec.queue, self.spec.flow, body, self._delay, key, id)
+        return Publish(self.spec.queue, self.spec.flow, body, self._delay, key, id, step)
 
 
 def _checked(name: str, text: str) -> str:

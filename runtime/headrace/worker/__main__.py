@@ -34,10 +34,10 @@ async def main(settings: Settings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     while not stopping.is_set():
         try:
-            link = await connect(Login.from_folder(settings.nats_url, settings.login_dir), settings.pod)
+            connection = await connect(Login.from_folder(settings.nats_url, settings.login_dir), settings.pod)
             async with contextlib.AsyncExitStack() as closing:
-                closing.push_async_callback(link.close)
-                store = Store(link, settings.namespace)
+                closing.push_async_callback(connection.close)
+                store = Store(connection, settings.namespace)
                 closing.push_async_callback(store.close)
                 await store.watch()
                 await work(store, settings, stopping)

@@ -1,18 +1,20 @@
 """Does one attempt: the engine, then what the run leaves behind, then the job's fate."""
 
+import contextlib
 import logging
 
-from headrace.broker.formats import Attempt, Fate
-from headrace.broker.layout import NO_FLOW, NO_KEY, place_of
-from headrace.broker.queue.journal import describe
+from headrace.broker.errors import BrokerError
+from headrace.broker.layout import NO_FLOW, NO_KEY, key_in
+from headrace.broker.queue.events import Attempt, Fate
+from headrace.broker.queue.journal_search import describe
 from headrace.broker.store import Store
-from headrace.engine import Result
+from headrace.broker.tasks import persistently
+from headrace.engine import Host, Result
 from headrace.spec.runs import Failure, FailureKind, Outcome
-from headrace.worker.execution import Work
-from headrace.worker.host import PodHost
-from headrace.worker.outbox import UNDELIVERABLE, Courier
-from headrace.worker.retry import after_failure
-from headrace.worker.tasks import persistently
+from headrace.worker.execution import Execution
+from headrace.worker.flow_lock import FlowLocks
+from headrace.worker.outbox import UNDELIVERABLE, Outbox
+from headrace.worker.retry import after_failure, exhausted
 
 log = logging.getLogger(__name__)
 
@@ -25,86 +27,104 @@ PHASES = {
 }
 
 
-class Workshop:
-    def __init__(self, store: Store, queue: str, host: PodHost, epoch: str) -> None:
+class Executor:
+    def __init__(self, store: Store, queue: str, host: Host, locks: FlowLocks) -> None:
         self._store = store
         self._queue = queue
         self._host = host
-        self._epoch = epoch
-        self._courier = Courier(store)
+        self._locks = locks
+        self._now = store.storage.connection.now
+        self._outbox = Outbox(store)
 
-    def run_now(self, work: Work) -> Attempt | None:
+    def run_now(self, execution: Execution) -> Attempt | None:
         """Does as much as needs no waiting. Returns the attempt if that is all there is to do."""
-        flow = work.flow
-        if work.result or not flow.plan.immediate:
+        flow = execution.flow
+        if execution.result or not flow.plan.immediate:
             return None
         try:
-            result = work.result = flow.plan.run_now(work.job, self._host)
+            result = execution.result = flow.plan.run_now(execution.job, self._host)
         except Exception as error:
-            result = work.result = _crashed(error, work)
+            result = execution.result = _crashed(error, execution)
         if result.failure or result.outbox or flow.spec.notify:
             return None
-        return work.attempt(Outcome.COMPLETED, Fate.DONE)
+        return execution.attempt(self._now(), Outcome.COMPLETED, Fate.DONE)
 
-    async def run(self, work: Work) -> Attempt:
+    async def run(self, execution: Execution) -> Attempt:
+        flow = execution.flow
         try:
-            if not work.result:
-                work.counts = work.flow.plan.new_counts()
-                work.result = await work.flow.plan.run(work.job, self._host, counts=work.counts)
-            work.sending = True
-            failure = work.result.failure
-            if work.result.outbox or work.result.state:
-                failure = await self._commit(work, work.result)
+            if flow.offer.exclusive:
+                async with self._locks.holding(execution.job.flow):
+                    failure = await self._run_and_commit(execution)
+            else:
+                failure = await self._run_and_commit(execution)
         except Exception as error:
-            work.result = _crashed(error, work)
-            failure = work.result.failure
-        attempt = self._after(failure, work) if failure else work.attempt(Outcome.COMPLETED, Fate.DONE)
-        if work.flow.spec.notify and attempt.fate in PHASES:
-            await self._notify(work, work.result, attempt)
+            execution.result = _crashed(error, execution)
+            failure = execution.result.failure
+        if failure:
+            attempt = self._after(failure, execution)
+        else:
+            attempt = execution.attempt(self._now(), Outcome.COMPLETED, Fate.DONE)
+        if flow.spec.notify and attempt.fate in PHASES:
+            await self._notify(execution, attempt)
         return attempt
 
-    async def _commit(self, work: Work, result: Result) -> Failure | None:
+    async def _run_and_commit(self, execution: Execution) -> Failure | None:
         """Publishes, then state, and only then the record: after a crash in between, the job runs again."""
+        if not (result := execution.result):
+            execution.counts = execution.flow.plan.new_counts()
+            result = await execution.flow.plan.run(execution.job, self._host, counts=execution.counts)
+        execution.result, execution.sending = result, True
         if result.outbox:
             try:
-                await self._courier.send(result.outbox, self._sender(work))
+                duplicates = await self._outbox.send(result.outbox, self._sender(execution))
             except UNDELIVERABLE as error:
                 return Failure(FailureKind.TRANSIENT, f"cannot publish: {error}", f"cannot publish: {error}")
+            for step, count in duplicates.items():
+                result.details = result.details or {}
+                result.details.setdefault(step, {})["duplicates"] = count
         if state := result.state:
-            await persistently(lambda: self._store.state.put_all(work.job.flow, values=state))
-        return None
+            await persistently(lambda: self._store.state.put_all(execution.job.flow, values=state))
+        return result.failure
 
-    def _after(self, failure: Failure, work: Work) -> Attempt:
-        if not work.readable:
-            return work.attempt(Outcome.FAILED, Fate.DEAD, failure)
-        run, job, spec = work.run, work.job, work.flow.spec
-        places = [place_of(stored.subject) for stored in run.jobs]
-        deaths = run.deaths + (failure.kind is FailureKind.LOST)
-        restart = spec.effective_restart(sent=places[0][0] == NO_FLOW or job.headers is not None)
-        queue = self._store.catalog.queues.get(self._queue) and self._store.catalog.queue_spec(self._queue)
-        ordered = not queue or queue.workers <= 1 or spec.stateful or any(key != NO_KEY for _, key in places)
-        fate, delay = after_failure(failure.kind, job.attempt, deaths, restart, ordered)
-        attempt = work.attempt(Outcome.FAILED, fate, failure)
-        attempt.deaths = deaths
+    def _after(self, failure: Failure, execution: Execution) -> Attempt:
+        run, job, spec = execution.run, execution.job, execution.flow.spec
+        if not execution.readable or exhausted(run.crashes, run.interruptions):
+            return execution.attempt(self._now(), Outcome.FAILED, Fate.DEAD, failure)
+        crashes = run.crashes + (failure.kind is FailureKind.LOST)
+        restart = spec.effective_restart(sent=run.lane == NO_FLOW or job.headers is not None)
+        ordered = (
+            self._is_serial() or spec.stateful or any(key_in(each.subject) != NO_KEY for each in run.jobs)
+        )
+        fate, delay = after_failure(failure.kind, job.attempt, crashes, restart, ordered)
+        attempt = execution.attempt(self._now(), Outcome.FAILED, fate, failure)
         if fate in (Fate.RETRY, Fate.REQUEUE):
             attempt.due_at = attempt.finished_at + delay
         return attempt
 
-    async def _notify(self, work: Work, result: Result, attempt: Attempt) -> None:
+    def _is_serial(self) -> bool:
+        """Also when that cannot be told."""
+        with contextlib.suppress(BrokerError):
+            return self._store.catalog.queue_spec(self._queue).workers <= 1
+        return True
+
+    async def _notify(self, execution: Execution, attempt: Attempt) -> None:
+        assert execution.result
         record, phase = describe(attempt, self._queue), PHASES[attempt.fate]
-        publishes = await work.flow.plan.notify(phase, record, result, work.job, self._host)
+        publishes = await execution.flow.plan.notify(
+            phase, record, execution.result, execution.job, self._host
+        )
         try:
-            await self._courier.send(publishes, f"{self._sender(work)}.{phase}.{attempt.number}")
+            await self._outbox.send(publishes, f"{self._sender(execution)}.{phase}.{attempt.number}")
         except UNDELIVERABLE as error:
             log.warning(
                 "cannot publish a notification: %s", error, extra={"job": attempt.job, "flow": attempt.flow}
             )
 
-    def _sender(self, work: Work) -> str:
-        return f"{self._epoch}.{work.run.jobs[0].seq}"
+    def _sender(self, execution: Execution) -> str:
+        return f"{self._queue}.{execution.run.jobs[0].seq}"
 
 
-def _crashed(error: Exception, work: Work) -> Result:
-    log.exception("the worker failed", extra={"job": work.job.id, "flow": work.job.flow})
+def _crashed(error: Exception, execution: Execution) -> Result:
+    log.exception("the worker failed", extra={"job": execution.job.id, "flow": execution.job.flow})
     summary = f"the worker failed with {type(error).__name__}; its log has the details"
     return Result(Failure(FailureKind.PERMANENT, summary, summary), [])

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import ValidationError
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.formats import FlowEntry
+from headrace.broker.formats import FlowEntry, FlowOffer
 from headrace.engine import Plan
 from headrace.spec import FlowSpec, explain
 from headrace.worker.host import Secrets
@@ -16,23 +17,32 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Loaded:
+class LoadedFlow:
     entry: FlowEntry
     spec: FlowSpec
     plan: Plan
     users: int = 0  # runs in progress
 
+    @cached_property
+    def offer(self) -> FlowOffer:
+        consume = self.spec.trigger.consume
+        if batch := consume and consume.batch:
+            return FlowOffer(
+                self.entry.generation, self.spec.stateful, batch.size, batch.wait.total_seconds()
+            )
+        return FlowOffer(self.entry.generation, self.spec.stateful)
+
 
 class Flows:
     def __init__(self, catalog: Catalog, queue: str, secrets: Secrets) -> None:
-        self.loaded: dict[str, Loaded] = {}
-        self.runnable: dict[str, Loaded] = {}
+        self.loaded: dict[str, LoadedFlow] = {}
+        self.runnable: dict[str, LoadedFlow] = {}
         self.problems: dict[str, str] = {}
         self._catalog = catalog
         self._queue = queue
         self._secrets = secrets
         self._invalid: dict[str, tuple[FlowEntry, str]] = {}
-        self._retired: list[Loaded] = []
+        self._retired: list[LoadedFlow] = []
 
     def refresh(self) -> None:
         """Takes up edits, and Secrets that have appeared or gone."""
@@ -50,14 +60,14 @@ class Flows:
                 self.runnable[name] = flow
         self._retired += before.values()
 
-    def _load(self, entry: FlowEntry) -> Loaded | None:
+    def _load(self, entry: FlowEntry) -> LoadedFlow | None:
         if entry.name in self._invalid and self._invalid[entry.name][0] == entry:
             return None
         problem = entry.problem
         if not problem:
             try:
                 spec = FlowSpec.model_validate(entry.spec)
-                flow = Loaded(entry, spec, Plan(entry.name, spec))
+                flow = LoadedFlow(entry, spec, Plan(entry.name, spec))
             except ValidationError as error:
                 problem = f"the queue's image does not understand it: {explain(error)}"
             except Exception as error:  # One flow must not take the others down.

@@ -8,8 +8,8 @@ from typing import Any
 
 from headrace.broker.formats import RaisedNotice
 from headrace.broker.store import Store
+from headrace.broker.tasks import persistently
 from headrace.engine import Notice
-from headrace.worker.tasks import persistently
 
 SECRET_FRESH = 1.0  # seconds
 
@@ -54,8 +54,7 @@ class PodHost:
     async def throttle(self, name: str, interval: float) -> None:
         # A pod books one turn at a time, so that a cancelled run wastes at most that one.
         async with self._turns.setdefault(name, asyncio.Lock()):
-            turn = await persistently(lambda: self._store.reserve_turn(name, interval))
-            await asyncio.sleep(turn - time.time())
+            await asyncio.sleep(await persistently(lambda: self._store.reserve_turn(name, interval)))
 
     async def admit_notice(self, flow: str, phase: str, channel: str) -> int:
         return await persistently(lambda: self._store.notices.admit(flow, phase, channel))

@@ -1,4 +1,4 @@
-"""Runs the jobs that a dispatcher gives this pod."""
+"""Runs the jobs that a dispatcher gives this pod, and records how each run ended."""
 
 import asyncio
 import contextlib
@@ -8,85 +8,90 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from headrace.broker.cluster.lease import Evicted, Seat
+from headrace.broker.cluster.lease import Lease
 from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import Unavailable
-from headrace.broker.formats import Attempt, Fate, Running
-from headrace.spec.runs import Outcome, StepCount
-from headrace.worker.execution import Work, unpack
-from headrace.worker.executor import Workshop
+from headrace.broker.formats import Progress
+from headrace.broker.queue.events import Announced, Attempt, Fate, Running, Synced
+from headrace.broker.queue.journal import JournalWriter
+from headrace.broker.storage import QueueStorage
+from headrace.spec.runs import Outcome
+from headrace.worker.execution import Execution, unpack
+from headrace.worker.executor import Executor
 from headrace.worker.flows import Flows
-from headrace.worker.recorder import Recorder
 from headrace.worker.retry import lost
-from headrace.worker.tasks import persistently
 
 log = logging.getLogger(__name__)
 
+MOST_LAG = 0.005  # seconds of finished work that a crash may cost
+REPORT_EVERY = 0.25  # Runs that end sooner are not worth a write of their own.
+
 
 class Active(Struct):
-    work: Work
+    execution: Execution
     task: asyncio.Task[Attempt]
+    announced: bool  # The journal has its start.
     cancelled: bool = False  # by a person
+
+    def describe(self) -> Running:
+        return self.execution.run.describe(self.execution.started_at)
 
 
 class Runner:
-    def __init__(self, seat: Seat, flows: Flows, workshop: Workshop, recorder: Recorder) -> None:
-        self.term = 0  # of the one dispatcher that it listens to
+    def __init__(self, storage: QueueStorage, lease: Lease, flows: Flows, executor: Executor) -> None:
+        self.ticket = 0  # Only runs under this one are taken.
         self.draining = False
-        self.on_free: Callable[[Run], None] | None = None  # told of a completed run ahead of its record
-        self.recorder = recorder
+        self.on_free: Callable[[Run], None] | None = None
+        # While the lease has lapsed, its jobs may be someone else's. A renewal will tell.
+        self.journal = JournalWriter(storage, lease.id, may_write=lambda: lease.valid)
+        self.active: dict[int, Active] = {}  # by the sequence of the run's first job
         self._loop = asyncio.get_running_loop()
-        self._seat = seat
+        self._now = storage.connection.now
+        self._lease = lease
         self._flows = flows
-        self._workshop = workshop
-        self._active: dict[int, Active] = {}  # by the sequence of the run's first job
+        self._executor = executor
+        self._changed = asyncio.Event()
 
-    async def sync(self, term: int) -> list[Running] | None:
-        """Accepts a new dispatcher. Every run that the answer does not list is in the journal."""
-        if term < self.term:
-            return None
-        self.term, self.on_free = term, None
-        running = self.running()
-        await self.recorder.flush()
-        return running
+    def sync(self, ticket: int) -> None:
+        if ticket > self.ticket:
+            self.ticket, self.on_free = ticket, None
+            self.journal.add(Synced(ticket, [active.describe() for active in self.active.values()]))
+            for active in self.active.values():
+                active.announced = True
 
-    def accepts(self, term: int, flow: str) -> bool:
-        return term == self.term and flow in self._flows.runnable and self._seat.valid and not self.draining
+    def accepts(self, ticket: int, flow: str) -> bool:
+        return (
+            ticket == self.ticket and flow in self._flows.runnable and self._lease.valid and not self.draining
+        )
 
-    def start(self, run: Run, mark: bool) -> None:
+    def start(self, run: Run, announced: bool) -> None:
         flow = self._flows.runnable[run.flow]
-        work = unpack(run, flow)
-        if not mark and (attempt := self._workshop.run_now(work)):
+        execution = unpack(run, flow, self._now())
+        if attempt := self._executor.run_now(execution):
             self._record(run, attempt)
             return
         flow.users += 1
-        task = self._loop.create_task(self._run_marked(work) if mark else self._workshop.run(work))
-        active = self._active[run.jobs[0].seq] = Active(work, task)
+        task = self._loop.create_task(self._executor.run(execution))
+        active = self.active[run.jobs[0].seq] = Active(execution, task, announced)
         task.add_done_callback(lambda _: self._ended(active))
-        self._seat.touch()
-
-    async def _run_marked(self, work: Work) -> Attempt:
-        await persistently(self._seat.renew)
-        return await self._workshop.run(work)
+        self._changed.set()
 
     def _ended(self, active: Active) -> None:
-        work, task = active.work, active.task
-        del self._active[work.run.jobs[0].seq]
-        work.flow.users -= 1
-        self._seat.touch()
-        if active.cancelled and task.cancelled():
-            attempt = work.attempt(Outcome.CANCELLED, Fate.AGAIN)  # The gateway has removed the job itself.
-        elif task.cancelled() or isinstance(task.exception(), Evicted):
-            attempt = work.attempt(
-                Outcome.FAILED, Fate.AGAIN, lost("the worker lost touch with NATS and stopped")
-            )
-        else:
+        execution, task = active.execution, active.task
+        del self.active[execution.run.jobs[0].seq]
+        execution.flow.users -= 1
+        self._changed.set()
+        if not task.cancelled():
             attempt = task.result()
-        self._record(work.run, attempt)
+        elif active.cancelled:  # The dispatcher has removed the job itself.
+            attempt = execution.attempt(self._now(), Outcome.CANCELLED, Fate.AGAIN)
+        else:
+            failure = lost("the worker lost touch with NATS and stopped")
+            attempt = execution.attempt(self._now(), Outcome.FAILED, Fate.AGAIN, failure)
+        self._record(execution.run, attempt)
 
     def _record(self, run: Run, attempt: Attempt) -> None:
-        if self.recorder.add(attempt) and attempt.fate is Fate.DONE and self.on_free:
-            self.on_free(run)
+        self.journal.add(attempt)
         if failure := attempt.failure:
             fields = {
                 "job": attempt.job,
@@ -95,28 +100,42 @@ class Runner:
                 "next": attempt.fate.name,
             }
             log.warning("run failed: %s", failure.summary, extra=fields)
+        elif self.on_free and not attempt.fate and time.monotonic() - self.journal.behind_since < MOST_LAG:
+            self.on_free(run)
+
+    async def report(self) -> None:
+        """Lists in the journal the runs that are taking a while, so that a crash is charged to them."""
+        while True:
+            await self._changed.wait()
+            await asyncio.sleep(REPORT_EVERY)
+            self._changed.clear()
+            if unknown := [active for active in self.active.values() if not active.announced]:
+                self.journal.add(Announced([active.describe() for active in unknown]))
+            for active in unknown:
+                active.announced = True
+            self._lease.touch()
 
     async def cancel(self, seq: int) -> bool:
         """Stops the run that has this job, unless it is sending its results. Returns once it is on record."""
-        for active in list(self._active.values()):
-            if any(job.seq == seq for job in active.work.run.jobs):
-                if not active.work.sending:
+        for active in list(self.active.values()):
+            if any(job.seq == seq for job in active.execution.run.jobs):
+                if not active.execution.sending:
                     active.cancelled = True
                     active.task.cancel()
                 await asyncio.wait([active.task])
-                await self.recorder.flush()
+                await self.journal.flush()
                 return True
         return False
 
-    async def guard(self) -> None:
-        """Stops every run whenever the seat lapses, before anyone may start its job elsewhere."""
+    async def stop_when_lease_lapses(self) -> None:
+        """That is before anyone may start these jobs elsewhere."""
         while True:
-            await asyncio.sleep(max(0.1, self._seat.valid_until - time.monotonic()))
-            if not self._seat.valid:
+            await asyncio.sleep(max(0.1, self._lease.valid_until - time.monotonic()))
+            if not self._lease.valid:
                 await self.stop()
 
     async def stop(self) -> None:
-        for active in self._active.values():
+        for active in self.active.values():
             active.task.cancel()
         await self._await_runs()
 
@@ -124,16 +143,14 @@ class Runner:
         """Takes no more runs, and returns once those in progress have ended."""
         self.draining = True
         with contextlib.suppress(Unavailable):
-            await self._seat.renew()
+            await self._lease.renew()
         await self._await_runs()
 
     async def _await_runs(self) -> None:
-        if self._active:
-            await asyncio.wait([active.task for active in self._active.values()])
+        if self.active:
+            await asyncio.wait([active.task for active in self.active.values()])
 
-    def running(self) -> list[Running]:
-        return [active.work.running() for active in self._active.values()]
-
-    def steps(self) -> dict[str, list[StepCount]]:
-        """The live counts of each flow's newest run."""
-        return {active.work.run.flow: active.work.counts for active in self._active.values()}
+    def progress(self) -> dict[str, Progress]:
+        """Of each flow's newest run."""
+        newest = {active.execution.run.flow: active.execution for active in self.active.values()}
+        return {flow: Progress(each.job.id, each.started_at, each.counts) for flow, each in newest.items()}

@@ -1,32 +1,30 @@
-"""A worker process, from taking a seat to leaving it."""
+"""A worker process, from taking a lease to giving it up."""
 
 import asyncio
 import logging
-import time
 from typing import Any
 
-from headrace.broker.cluster import rpc as calls
-from headrace.broker.cluster.lease import Evicted, Seat
+from headrace.broker.cluster import rpc
+from headrace.broker.cluster.lease import LEASE_SECONDS, Lease, LeaseLost
 from headrace.broker.errors import Unavailable
-from headrace.broker.formats import SeatReport
-from headrace.broker.storage import LEASE
+from headrace.broker.formats import LeaseReport
+from headrace.broker.queue.events import Left
+from headrace.broker.storage import QueueStorage
 from headrace.broker.store import Store
-from headrace.worker.campaign import Campaign
-from headrace.worker.executor import Workshop
+from headrace.broker.tasks import beside, within
+from headrace.dispatch.leadership import HANDOVER_PATIENCE, Leadership
+from headrace.worker.executor import Executor
+from headrace.worker.flow_lock import FlowLocks
 from headrace.worker.flows import Flows
 from headrace.worker.host import PodHost, Secrets
-from headrace.worker.office import Office
-from headrace.worker.recorder import Recorder
 from headrace.worker.runner import Runner
 from headrace.worker.settings import Settings
-from headrace.worker.tasks import beside
-from headrace.worker.test_runs import Trials
+from headrace.worker.test_runs import TestRuns
 
 log = logging.getLogger(__name__)
 
 # Seconds for which a pod that is stopping waits for NATS, once its jobs have ended.
-RECORDING_PATIENCE = 2 * LEASE
-HANDOVER_PATIENCE = 5.0
+RECORDING_PATIENCE = 2 * LEASE_SECONDS
 
 
 async def work(store: Store, settings: Settings, stopping: asyncio.Event) -> None:
@@ -34,100 +32,123 @@ async def work(store: Store, settings: Settings, stopping: asyncio.Event) -> Non
     secrets = Secrets(settings.secrets_dir)
     flows, host = Flows(store.catalog, settings.queue, secrets), PodHost(store, secrets, settings.roots)
     try:
-        while not stopping.is_set() and not store.storage.link.nats.is_closed:
+        while not stopping.is_set() and not store.storage.connection.closed:
             try:
-                epoch = await store.storage.queue(settings.queue).epoch()
-                await Sitting(store, settings, epoch, flows, host).sit(stopping)
-            except Evicted:
-                log.warning("this pod's seat ran out and its jobs went to others; taking a new one")
+                if not (entry := store.catalog.storages.get(settings.queue)):
+                    raise Unavailable(f"the operator has yet to set up queue {settings.queue!r}")
+                storage = store.storage.queue(settings.queue, entry.epoch)
+                await WorkerSession(store, storage, settings, flows, host).run(stopping)
+            except LeaseLost:
+                log.warning("this pod's lease has ended and its jobs went to others; taking a new one")
             except Unavailable as error:
                 log.warning("waiting for NATS: %s", error)
-                await asyncio.sleep(0.5)
+                await within(0.5, stopping)
     finally:
         await flows.close()
 
 
-class Sitting:
-    """The time for which a pod holds one seat."""
+class WorkerSession:
+    """The time for which a pod holds one lease."""
 
-    def __init__(self, store: Store, settings: Settings, epoch: str, flows: Flows, host: PodHost) -> None:
+    def __init__(
+        self, store: Store, storage: QueueStorage, settings: Settings, flows: Flows, host: PodHost
+    ) -> None:
         self._settings = settings
         self._flows = flows
         self._catalog = store.catalog
-        self._storage = storage = store.storage.queue(settings.queue)
-        self._seat = seat = Seat(storage, self._describe)
-        workshop = Workshop(store, settings.queue, host, epoch)
-        self._runner = Runner(seat, flows, workshop, Recorder(storage, seat, epoch))
-        self._trials = Trials(flows, host, settings.queue)
-        self._campaign = Campaign(
-            Office(storage, store.catalog, epoch, seat, flows, self._runner), settings.pod
-        )
+        self._storage = storage
+        self._problem: str | None = None
+        self._ready = False
+        self._lease = lease = Lease(storage, self._describe)
+        executor = Executor(store, storage.name, host, FlowLocks(storage.kv, lease))
+        self._runner = Runner(storage, lease, flows, executor)
+        self._test_runs = TestRuns(flows, host, storage.name)
+        self._leadership = Leadership(storage, store.catalog, lease, settings.pod, self._runner)
 
-    async def sit(self, stopping: asyncio.Event) -> None:
-        seat, runner = self._seat, self._runner
+    async def run(self, stopping: asyncio.Event) -> None:
+        lease, runner = self._lease, self._runner
         self._catalog.listeners.append(self._refresh)
         self._refresh()
         try:
-            async with calls.answering(self._storage, seat.id, self._answer):
-                await seat.renew()
-                log.info("seated", extra={"queue": self._storage.name})
-                if self._settings.ready_file:
-                    self._settings.ready_file.touch()
-                loops = seat.keep(), runner.guard(), runner.recorder.keep_writing(), self._tidy()
-                async with asyncio.timeout(None) as patience, beside(*loops, self._drain(stopping, patience)):
-                    await self._campaign.run()
+            async with rpc.answering(self._storage, lease.id, self._answer):
+                await lease.renew()
+                log.info("lease taken", extra={"queue": self._storage.name})
+                async with asyncio.timeout(None) as patience, beside(lease.keep(), self._tidy()) as spawn:
+                    spawn(runner.journal.keep_writing())
+                    spawn(runner.report())
+                    spawn(runner.stop_when_lease_lapses())
+                    spawn(self._drain(stopping, patience))
+                    await self._leadership.run()
         except TimeoutError:
             log.warning("NATS is out of reach; leaving without handing over")
         finally:
             self._catalog.listeners.remove(self._refresh)
+            self._set_ready(False)
             await runner.stop()
-        await seat.leave()
+        await lease.give_up()
 
     async def _drain(self, stopping: asyncio.Event, patience: asyncio.Timeout) -> None:
         await stopping.wait()
-        await asyncio.gather(self._runner.drain(), self._trials.drain())
+        await asyncio.gather(self._runner.drain(), self._test_runs.drain())
         clock = asyncio.get_running_loop().time
         patience.reschedule(clock() + RECORDING_PATIENCE)
-        await self._runner.recorder.flush()
+        self._runner.journal.add(Left())
+        await self._runner.journal.flush()
         patience.reschedule(clock() + HANDOVER_PATIENCE)
-        self._campaign.leave()
+        self._leadership.leave()
 
     async def _tidy(self) -> None:
         while True:
             await asyncio.sleep(1)
-            if self._storage.link.nats.is_closed:  # As after a refused login: nats-py does not try again.
+            if self._storage.connection.closed:
                 raise Unavailable("NATS closed the connection")
+            entry = self._catalog.storages.get(self._storage.name)
+            if not entry or entry.epoch != self._storage.epoch:
+                raise LeaseLost
             self._refresh()
             await self._flows.close_retired()
 
     def _refresh(self) -> None:
         self._flows.refresh()
-        self._seat.touch()
+        problem = self._catalog.problem_with(self._storage.name)
+        if problem and problem != self._problem:
+            log.error("this pod runs nothing: %s", problem)
+        self._problem = problem
+        self._set_ready(self._runner.ticket > 0 and not problem)
+        self._lease.touch()
 
-    async def _answer(self, call: calls.Call) -> Any:
+    def _set_ready(self, ready: bool) -> None:
+        if (file := self._settings.ready_file) and ready != self._ready:
+            file.touch() if ready else file.unlink(missing_ok=True)
+        self._ready = ready
+
+    async def _answer(self, call: rpc.Call) -> Any:
         runner = self._runner
         match call:
-            case calls.Sync(term):
-                return calls.Synced(await runner.sync(term))
-            case calls.Assign(term, runs, mark):
-                if accepted := all(runner.accepts(term, run.flow) for run in runs):
+            case rpc.Sync(ticket):
+                runner.sync(ticket)
+                self._set_ready(not self._problem)
+                return True
+            case rpc.Assign(ticket, runs):
+                if accepted := all(runner.accepts(ticket, run.flow) for run in runs):
                     for run in runs:
-                        runner.start(run, mark)
+                        runner.start(run, announced=True)
                 return accepted
-            case calls.Cancel(seq):
+            case rpc.Stop(seq):
                 return await runner.cancel(seq)
-            case calls.Trial():
-                return await self._trials.run(call)
+            case rpc.TestRun():
+                return await self._test_runs.run(call)
 
-    def _describe(self) -> SeatReport:
+    def _describe(self) -> LeaseReport:
         flows, runner = self._flows, self._runner
-        generations = {name: flow.entry.generation for name, flow in flows.runnable.items()}
-        return SeatReport(
+        return LeaseReport(
             self._settings.pod,
-            time.time(),
+            self._storage.epoch,
+            self._storage.connection.now(),
             runner.draining,
-            generations,
+            {} if self._problem else {name: flow.offer for name, flow in flows.runnable.items()},
             flows.problems,
-            runner.running(),
-            runner.steps(),
+            len(runner.active),
+            runner.progress(),
+            self._problem,
         )

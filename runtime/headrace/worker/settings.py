@@ -17,4 +17,4 @@ class Settings(BaseModel):
     login_dir: Path | None = None
     secrets_dir: Path = Path("/var/run/headrace/secrets")
     roots: Json[list[Path]] = []  # where the pod's volumes are mounted
-    ready_file: Path | None = None  # made once the pod has a seat
+    ready_file: Path | None = None  # made once the pod can take jobs

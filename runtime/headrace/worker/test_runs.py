@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 
-from headrace.broker.cluster.rpc import Trial
+from headrace.broker.cluster.rpc import TestRun
 from headrace.broker.nats.connection import LARGEST_PAYLOAD
 from headrace.engine import JobInfo, try_flow
 from headrace.language import json
@@ -15,21 +15,21 @@ from headrace.worker.host import PodHost
 AT_ONCE = 4
 
 
-class Trials:
+class TestRuns:
     def __init__(self, flows: Flows, host: PodHost, queue: str) -> None:
         self._flows = flows
         self._host = host
         self._queue = queue
         self._places = asyncio.Semaphore(AT_ONCE)
 
-    async def run(self, trial: Trial) -> bytes:
+    async def run(self, test: TestRun) -> bytes:
         """The run's record, as JSON."""
-        input, params = json.loads(trial.input), json.loads(trial.params)
+        input, params = json.loads(test.input), json.loads(test.params)
         job = JobInfo(
             f"test-{secrets.token_hex(6)}",
             1,
             self._queue,
-            trial.flow,
+            test.flow,
             None,
             time.time(),
             None,
@@ -38,13 +38,11 @@ class Trials:
             params,
         )
         async with self._places:
-            if not (flow := self._flows.runnable.get(trial.flow)):
-                return _refusal(job, self._flows.problems.get(trial.flow, "the flow has just been removed"))
+            if not (flow := self._flows.runnable.get(test.flow)):
+                return _refusal(job, self._flows.problems.get(test.flow, "the flow has just been removed"))
             flow.users += 1
             try:
-                record = await try_flow(
-                    flow.plan, job, self._host, sample=trial.sample, dry_run=trial.dry_run
-                )
+                record = await try_flow(flow.plan, job, self._host, sample=test.sample, dry_run=test.dry_run)
             finally:
                 flow.users -= 1
         if len(answer := json.dumps(record)) > LARGEST_PAYLOAD - 1024:

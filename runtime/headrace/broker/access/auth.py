@@ -10,10 +10,10 @@ from typing import Self
 from msgspec.structs import replace
 
 from headrace.broker.access import accounts, tokens
+from headrace.broker.access.connections import Connections
 from headrace.broker.access.directory import Directory
 from headrace.broker.access.disk import Disk
 from headrace.broker.access.keys import Keys
-from headrace.broker.access.links import Links
 from headrace.broker.access.logins import AccessSettings, Logins
 from headrace.broker.access.servers import Servers
 from headrace.broker.access.tenant import Tenant
@@ -42,9 +42,9 @@ class Access:
     def __init__(self, settings: AccessSettings, seed: str, name: str) -> None:
         self.keys = Keys(seed)
         self.logins = Logins(settings, self.keys)
-        self._links = Links(self.logins, name)
-        self.directory = Directory(self._links)
-        self.servers = Servers(self.logins, self._links)
+        self._connections = Connections(self.logins, name)
+        self.directory = Directory(self._connections)
+        self.servers = Servers(self.logins, self._connections)
         self.disk = Disk(self.servers)
         self._tenants: dict[str, tuple[float, Tenant]] = {}
         self._stores: dict[str, Store] = {}
@@ -55,7 +55,7 @@ class Access:
         access = cls(settings, seed, name)
         while True:
             try:
-                await access._links.to(accounts.CONTROL)
+                await access._connections.to(accounts.CONTROL)
             except Unavailable as error:
                 log.warning("waiting for NATS: %s", error)
                 await asyncio.sleep(0.5)
@@ -64,11 +64,11 @@ class Access:
 
     async def close(self) -> None:
         await asyncio.gather(*(store.close() for store in self._stores.values()))
-        await self._links.close_all()
+        await self._connections.close_all()
 
     @property
     def connected(self) -> bool:
-        return self._links.connected(accounts.CONTROL)
+        return self._connections.connected(accounts.CONTROL)
 
     async def authorize(self, namespace: str, token: str) -> tuple[Tenant, Role]:
         role = tokens.claimed_role(token)
@@ -99,12 +99,12 @@ class Access:
         """Closes an account's Store and its connection."""
         if store := self._stores.pop(account, None):
             await store.close()
-        await self._links.close(account)
+        await self._connections.close(account)
 
     async def drop(self, tenant: Tenant, account: str) -> None:
         """Deletes all that one of a tenant's accounts holds."""
         await self.servers.push(tenant)
-        await Store(await self._links.to(account), tenant.namespace).drop()
+        await Store(await self._connections.to(account), tenant.namespace).drop()
         await self.release(account)
 
     async def admit(self, namespace: str, uid: str) -> Tenant:
@@ -148,11 +148,11 @@ class Access:
         return changed
 
     async def _store(self, tenant: Tenant) -> Store:
-        link = await self._links.to(tenant.account)
+        connection = await self._connections.to(tenant.account)
         known = self._stores.get(tenant.account)
-        if known and known.storage.link is link:
+        if known and known.storage.connection is connection:
             return known
-        self._stores[tenant.account] = store = Store(link, tenant.namespace)
+        self._stores[tenant.account] = store = Store(connection, tenant.namespace)
         if known:
             await known.close()
         return store

@@ -4,28 +4,27 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from headrace.broker.access.accounts import CONTROL
-from headrace.broker.access.links import Links
+from headrace.broker.access.connections import Connections
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Conflict
 from headrace.broker.formats import decode, encode
-from headrace.broker.layout import stream_config
 from headrace.broker.nats.stream import Stream, expecting
 
 _NAME = "hrtenants"
 
 
 class Directory:
-    def __init__(self, links: Links) -> None:
-        self._links = links
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
 
     async def prepare(self, replicas: int) -> None:
-        await (await self._stream()).ensure(stream_config(_NAME, replicas, max_msgs_per_subject=1))
+        await (await self._stream()).ensure(replicas, max_msgs_per_subject=1)
 
     async def get(self, namespace: str) -> Tenant | None:
         return (await self._read(namespace))[0]
 
     async def all(self) -> list[Tenant]:
-        pages = (await self._stream()).scan(f"{_NAME}.*")
+        pages = (await self._stream()).scan("*")
         return [decode(stored.body, Tenant) async for page in pages for stored in page]
 
     async def change(self, namespace: str, edit: Callable[[Tenant | None], Tenant]) -> Tenant:
@@ -36,15 +35,15 @@ class Directory:
             after = edit(before)
             with suppress(Conflict):
                 if after != before:
-                    await stream.append(f"{_NAME}.{namespace}", encode(after), expecting(revision))
+                    await stream.append(namespace, encode(after), expecting(revision))
                 return after
 
     async def remove(self, namespace: str) -> None:
-        await (await self._stream()).purge(f"{_NAME}.{namespace}")
+        await (await self._stream()).purge(namespace)
 
     async def _read(self, namespace: str) -> tuple[Tenant | None, int]:
-        stored = await (await self._stream()).get(last_by_subj=f"{_NAME}.{namespace}")
+        stored = await (await self._stream()).last(namespace)
         return (decode(stored.body, Tenant), stored.seq) if stored else (None, 0)
 
     async def _stream(self) -> Stream:
-        return Stream(await self._links.to(CONTROL), _NAME)
+        return Stream(await self._connections.to(CONTROL), _NAME, _NAME)

@@ -1,24 +1,21 @@
 """Keeps senders from filling the disk of NATS.
 
-At its limit NATS refuses every write, leases and journal too, and no queue could then drain. So the door is
-closed earlier, and to senders only.
+At its limit NATS refuses every write, leases and journal too, and no queue could then drain. Each namespace
+has its share (`room.py`); this is for many that fill theirs in the same moment.
 """
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from headrace.broker.access.servers import Servers
+from headrace.broker.errors import NoRoom
 
-LIMIT = 0.85  # the share of the file store at which new jobs are refused
+LIMIT = 0.9  # the share of the file store at which new jobs are refused
 FULL = (
     "the disk of NATS is nearly full, so new jobs are refused until queues have drained; "
     "an administrator can raise nats.storage"
 )
 _UNMEASURED = 0.01  # the share that one gateway may write before it measures again
-
-
-class NoRoom(Exception):
-    """The disk or the namespace's quota is used up. Try again when queues have drained."""
 
 
 class Disk:

@@ -5,7 +5,7 @@ import math
 import msgspec
 
 from headrace.broker.access import accounts
-from headrace.broker.access.links import Links
+from headrace.broker.access.connections import Connections
 from headrace.broker.access.logins import Logins
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.errors import Unavailable
@@ -14,18 +14,18 @@ from headrace.broker.errors import Unavailable
 class Servers:
     """An external NATS has its own administrator, so there is nothing to push to it or to measure."""
 
-    def __init__(self, logins: Logins, links: Links) -> None:
+    def __init__(self, logins: Logins, connections: Connections) -> None:
         self._logins = logins
-        self._links = links
+        self._connections = connections
 
     async def push(self, tenant: Tenant) -> None:
         """Tells the servers of a tenant's accounts. Only the current one admits workers."""
         if self._logins.external:
             return
-        link = await self._links.to(accounts.SYSTEM)
+        connection = await self._connections.to(accounts.SYSTEM)
         for account, holder in (dict.fromkeys(tenant.former) | {tenant.account: tenant.uid}).items():
             jwt = accounts.account_jwt(self._logins.keys, account, holder)
-            answer = msgspec.json.decode(await link.request("$SYS.REQ.CLAIMS.UPDATE", jwt.encode()))
+            answer = msgspec.json.decode(await connection.request("$SYS.REQ.CLAIMS.UPDATE", jwt.encode()))
             if error := answer.get("error"):
                 raise Unavailable(f"NATS refused the account of {tenant.namespace}: {error['description']}")
 
@@ -33,6 +33,6 @@ class Servers:
         """The bytes that one server has stored, and may store. Each holds a replica of everything."""
         if self._logins.external:
             return 0, math.inf
-        link = await self._links.to(accounts.SYSTEM)
-        report = msgspec.json.decode(await link.request("$SYS.REQ.SERVER.PING.JSZ", b"{}"))["data"]
+        connection = await self._connections.to(accounts.SYSTEM)
+        report = msgspec.json.decode(await connection.request("$SYS.REQ.SERVER.PING.JSZ", b"{}"))["data"]
         return report["storage"], report["config"]["max_storage"] or math.inf

@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from headrace.broker.access.auth import Access
-from headrace.broker.access.links import Links
+from headrace.broker.access.connections import Connections
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.backup import snapshot
 from headrace.broker.errors import BrokerError
@@ -33,13 +33,13 @@ class Contents(Versioned):
 
 async def save(access: Access, file: IO[bytes]) -> Contents:
     """Streams are read one after another, so the archive is consistent only if no worker is connected."""
-    async with _own_links(access) as links:
-        contents = await _contents(access, links)
+    async with _own_connections(access) as connections:
+        contents = await _contents(access, connections)
         with tarfile.open(fileobj=file, mode="w|") as archive:
             _add(archive, "contents", io.BytesIO(encode(contents)))
             for account, stream in contents.streams:
                 with tempfile.TemporaryFile() as data:
-                    description = await snapshot.take(await links.to(account), stream, data)
+                    description = await snapshot.take(await connections.to(account), stream, data)
                     _add(
                         archive,
                         f"{account}/{stream}/backup.json",
@@ -72,18 +72,18 @@ async def _restore(access: Access, archive: tarfile.TarFile, contents: Contents,
     for tenant in contents.tenants:
         await access.directory.change(tenant.namespace, lambda _, saved=tenant: saved)  # type: ignore[misc]
         await access.servers.push(tenant)
-    async with _own_links(access) as links:
+    async with _own_connections(access) as connections:
         for account, stream in contents.streams:
             description = msgspec.json.decode(_next_file(archive, f"{account}/{stream}/backup.json").read())
             data = _next_file(archive, f"{account}/{stream}/stream.tar.s2")
-            await snapshot.put_back(await links.to(account), description, data, replicas)
+            await snapshot.put_back(await connections.to(account), description, data, replicas)
 
 
-async def _contents(access: Access, links: Links) -> Contents:
+async def _contents(access: Access, connections: Connections) -> Contents:
     contents = Contents(await access.directory.all(), [])
     for tenant in contents.tenants:
         for account in (tenant.account,) if access.logins.external else (*tenant.former, tenant.account):
-            names = await extents(await links.to(account), f"{NamespaceNames(tenant.namespace).root}.>")
+            names = await extents(await connections.to(account), f"{NamespaceNames(tenant.namespace).root}.>")
             contents.streams += [(account, name) for name in sorted(names, key=_position)]
     return contents
 
@@ -93,12 +93,12 @@ def _position(stream: str) -> tuple[int, str]:
 
 
 @asynccontextmanager
-async def _own_links(access: Access) -> AsyncIterator[Links]:
-    links = Links(access.logins, "headrace-backup")
+async def _own_connections(access: Access) -> AsyncIterator[Connections]:
+    connections = Connections(access.logins, "headrace-backup")
     try:
-        yield links
+        yield connections
     finally:
-        await links.close_all()
+        await connections.close_all()
 
 
 def _add(archive: tarfile.TarFile, name: str, file: IO[bytes]) -> None:

@@ -4,9 +4,8 @@ import asyncio
 from functools import partial
 from typing import IO, Any
 
-from headrace.broker.cluster.rpc import listening
 from headrace.broker.errors import Unavailable
-from headrace.broker.nats.connection import Link, checked, once_known
+from headrace.broker.nats.connection import Connection, checked, once_known
 from headrace.broker.nats.protocol import frame, status_of
 
 _CHUNK_BYTES = 128 * 1024
@@ -15,13 +14,13 @@ _RESTORE_PATIENCE = 3600.0  # The server answers the last chunk when it has rebu
 _COMPLETE = (None, 204)
 
 
-async def take(link: Link, stream: str, file: IO[bytes]) -> dict[str, Any]:
+async def take(connection: Connection, stream: str, file: IO[bytes]) -> dict[str, Any]:
     """Writes the stream's data to `file`, and returns the description that `put_back` needs with it."""
     chunks: asyncio.Queue[tuple[bytes, bytes, bytes | None]] = asyncio.Queue()
-    inbox = link.nats.new_inbox()
-    async with listening(link, inbox, lambda _, *chunk: chunks.put_nowait(chunk)):
+    inbox = connection.nats.new_inbox()
+    async with connection.listening(inbox, lambda _, *chunk: chunks.put_nowait(chunk)):
         request = {"deliver_subject": inbox, "chunk_size": _CHUNK_BYTES}
-        answer = await link.api(f"STREAM.SNAPSHOT.{stream}", request, timeout=_PATIENCE)
+        answer = await connection.api(f"STREAM.SNAPSHOT.{stream}", request, timeout=_PATIENCE)
         while True:
             try:
                 reply, data, headers = await asyncio.wait_for(chunks.get(), _PATIENCE)
@@ -31,18 +30,20 @@ async def take(link: Link, stream: str, file: IO[bytes]) -> dict[str, Any]:
                 break
             file.write(data)
             if reply:
-                link.send([frame(reply.decode(), b"")])
+                connection.send([frame(reply.decode(), b"")])
     if status_of(headers) not in _COMPLETE:
         raise Unavailable(f"NATS gave up sending the stream {stream}: {headers!r}")
     return {"config": answer["config"], "state": answer["state"]}
 
 
-async def put_back(link: Link, description: dict[str, Any], file: IO[bytes], replicas: int) -> None:
+async def put_back(
+    connection: Connection, description: dict[str, Any], file: IO[bytes], replicas: int
+) -> None:
     config = description["config"] | {"num_replicas": replicas}
     request = description | {"config": config}
-    answer = await link.api(f"STREAM.RESTORE.{config['name']}", request, timeout=_PATIENCE)
+    answer = await connection.api(f"STREAM.RESTORE.{config['name']}", request, timeout=_PATIENCE)
     while data := file.read(_CHUNK_BYTES):
-        send = partial(link.request, answer["deliver_subject"], data, timeout=_PATIENCE)
+        send = partial(connection.request, answer["deliver_subject"], data, timeout=_PATIENCE)
         if refusal := await once_known(send):
             raise Unavailable(f"NATS refused the stream {config['name']}: {refusal.decode()}")
-    checked(await link.request(answer["deliver_subject"], b"", timeout=_RESTORE_PATIENCE))
+    checked(await connection.request(answer["deliver_subject"], b"", timeout=_RESTORE_PATIENCE))

@@ -1,4 +1,4 @@
-"""What a queue's pods and the gateway say to each other. None of it is stored."""
+"""What a queue's pods, its dispatcher and the gateway say to each other. None of it is stored."""
 
 import asyncio
 import contextlib
@@ -9,49 +9,70 @@ import msgspec
 from msgspec import Struct
 
 from headrace.broker.errors import Unavailable
-from headrace.broker.formats import Running
-from headrace.broker.nats.connection import TIMEOUT, Link
-from headrace.broker.nats.protocol import frame
+from headrace.broker.formats import envelope_of
+from headrace.broker.layout import batch_id
+from headrace.broker.nats.connection import TIMEOUT
 from headrace.broker.nats.stream import Stored
+from headrace.broker.queue.events import Running
 from headrace.broker.storage import QueueStorage
+from headrace.spec.runs import JobState
 
 T = TypeVar("T")
+
+DISPATCHER = "dispatcher"  # the address of whoever leads; a pod's is its lease
 
 
 class Run(Struct, array_like=True, gc=False):
     """A job to run, or a batch of them."""
 
     flow: str
+    lane: str
     jobs: list[Stored]
-    attempt: int = 0  # 0: as the envelope says
-    deaths: int = 0
     batch: bool = False
+    attempt: int = 0  # 0: as the envelope says
+    crashes: int = 0
+    interruptions: int = 0
+
+    def describe(self, started_at: float) -> Running:
+        envelopes = [envelope_of(job) for job in self.jobs]
+        ids = [envelope.id for envelope in envelopes]
+        return Running(
+            batch_id(ids) if self.batch else ids[0],
+            self.flow,
+            self.attempt or envelopes[0].attempt,
+            envelopes[0].queued_at,
+            started_at,
+            [job.seq for job in self.jobs],
+            [job.subject for job in self.jobs],
+            [envelope.birth or job.seq for envelope, job in zip(envelopes, self.jobs, strict=True)],
+            ids if self.batch else None,
+        )
+
+
+# To a pod.
 
 
 class Sync(Struct, tag=True):
-    """A dispatcher begins a term. The answer lists the pod's unrecorded runs."""
+    """Asks the pod to write `Synced`."""
 
-    term: int
-
-
-class Synced(Struct):
-    runs: list[Running] | None  # None: the pod has accepted a later term
+    ticket: int
 
 
 class Assign(Struct, tag=True):
     """Runs to start. The answer says whether the pod took them."""
 
-    term: int
+    ticket: int
     runs: list[Run]
-    mark: bool  # Write them into the seat first: one of them may kill the pod.
 
 
-class Cancel(Struct, tag=True):
+class Stop(Struct, tag=True):
+    """Ends the run that has this job. The answer says whether there was one."""
+
     seq: int
 
 
-class Trial(Struct, tag=True):
-    """A test run of a deployed flow, past the queue. The answer is its record, as JSON."""
+class TestRun(Struct, tag=True):
+    """A run of a deployed flow, past the queue. The answer is its record, as JSON."""
 
     flow: str
     input: bytes
@@ -60,49 +81,85 @@ class Trial(Struct, tag=True):
     dry_run: bool
 
 
-Call = Sync | Assign | Cancel | Trial
+# To the dispatcher. Each is harmless when repeated.
 
 
-async def to_seat(
-    storage: QueueStorage, seat: str, call: Call, answer: type[T], timeout: float = TIMEOUT
-) -> T:
-    reply = await storage.link.request(
-        f"{storage.names.calls}.{seat}", msgspec.msgpack.encode(call), timeout=timeout
-    )
-    return msgspec.msgpack.decode(reply, type=answer)
+class Settle(Struct, tag=True):
+    """Brings the stored jobs and counts up to date. The answer is the sequence of the next dead job."""
+
+
+class Cancel(Struct, tag=True):
+    """The answer is the state that the job was in, or None if it has finished or moved."""
+
+    seq: int
+    subject: str
+    record: bytes  # the `Attempt` to write for it, as JSON
+
+
+class Purge(Struct, tag=True):
+    """The answer, here and below, is the number of jobs."""
+
+    states: list[JobState]
+    ends: dict[int, int]  # of the streams, when it was asked for
+
+
+class Redrive(Struct, tag=True):
+    seqs: list[int]
+    to: str | None
+
+
+Call = Sync | Assign | Stop | TestRun
+Command = Settle | Cancel | Purge | Redrive
+
+
+class _Answer(Struct, array_like=True):
+    value: msgspec.Raw
+    error: str | None = None
+
+
+def call(
+    storage: QueueStorage, address: str, request: Call | Command, answer: type[T], timeout: float = TIMEOUT
+) -> asyncio.Task[T]:
+    """Sends at once, so calls to one address arrive in the order in which they were made."""
+    body = msgspec.msgpack.encode(request)
+    reply = storage.connection.request(f"{storage.calls}.{address}", body, timeout=timeout)
+    return asyncio.create_task(_read_answer(reply, answer))
+
+
+async def _read_answer(reply: Awaitable[bytes], kind: type[T]) -> T:
+    answer = msgspec.msgpack.decode(await reply, type=_Answer)
+    if answer.error:
+        raise Unavailable(answer.error)
+    return msgspec.msgpack.decode(answer.value, type=kind)
 
 
 @contextlib.asynccontextmanager
 async def answering(
-    storage: QueueStorage, seat: str, answer: Callable[[Call], Awaitable[Any]]
+    storage: QueueStorage, address: str, answer: Callable[[Any], Awaitable[Any]]
 ) -> AsyncIterator[None]:
-    """Answers the calls to one seat, each in a task of its own, begun in the order of arrival."""
+    """Answers the calls to one address, each in a task of its own, begun in the order of arrival."""
     tasks: set[asyncio.Task[None]] = set()
 
     async def respond(reply: str, body: bytes) -> None:
-        with contextlib.suppress(Unavailable):  # The caller times out.
-            result = await answer(_read_call(body))
-            storage.link.send([frame(reply, msgspec.msgpack.encode(result))])
+        result: tuple[Any, str | None] = None, "the call was cut short; try again"
+        try:
+            result = await answer(_read_request(body)), None
+        except Unavailable as error:
+            result = None, str(error)
+        finally:
+            with contextlib.suppress(Unavailable):  # The caller times out.
+                storage.connection.publish(reply, msgspec.msgpack.encode(result))
 
     def receive(_: bytes, reply: bytes, body: bytes, __: bytes | None) -> None:
         tasks.add(task := asyncio.create_task(respond(reply.decode(), body)))
         task.add_done_callback(tasks.discard)
 
     try:
-        async with listening(storage.link, f"{storage.names.calls}.{seat}", receive):
+        async with storage.connection.listening(f"{storage.calls}.{address}", receive):
             yield
     finally:
         for task in tasks:
             task.cancel()
 
 
-@contextlib.asynccontextmanager
-async def listening(link: Link, subject: str, receive: Callable[..., None]) -> AsyncIterator[None]:
-    subscription = await link.nats.listen(subject, receive)
-    try:
-        yield
-    finally:
-        await link.nats.stop_listening(subscription)
-
-
-_read_call: Callable[[bytes], Call] = msgspec.msgpack.Decoder(Call).decode
+_read_request: Callable[[bytes], Call | Command] = msgspec.msgpack.Decoder(Call | Command).decode

@@ -6,8 +6,9 @@ import itertools
 import logging
 import ssl
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,7 +17,7 @@ from nats.errors import Error as NatsError
 
 from headrace.broker.access.nkeys import KeyPair
 from headrace.broker.errors import NoResponders, Rejected, Unavailable
-from headrace.broker.nats.protocol import Wire, frame, parse_headers, status_of
+from headrace.broker.nats.protocol import Handler, ProtocolClient, frame, parse_headers, status_of
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,8 @@ OLDEST_SERVER = (2, 14)
 LARGEST_PAYLOAD = 8 * 1024 * 1024
 TIMEOUT = 5.0
 NO_JETSTREAM_IN_ACCOUNT = 10039
+END_OF_REPLIES = (204, 404)
+CLOCK_TOLERANCE = 1.0  # seconds by which our clock may differ from the server's before we use the server's
 
 Reply = tuple[bytes, dict[bytes, bytes]]  # body, headers
 
@@ -44,13 +47,28 @@ class Login:
         return cls(url, *(path.read_text().strip() if path.exists() else None for path in paths))
 
 
-class Link:
+class Connection:
     def __init__(self) -> None:
-        self.nats = Wire()
+        self.nats = ProtocolClient()
         self.on_reconnect: set[asyncio.Event] = set()
         self._inbox = self.nats.new_inbox()
         self._numbers = itertools.count()
         self._awaited: dict[bytes, tuple[asyncio.Future[Any], Callable[[bytes, bytes | None], None]]] = {}
+        self._server_clock = time.time() - time.monotonic()  # its reading when our monotonic clock read 0
+
+    @property
+    def closed(self) -> bool:
+        """For good, as after a refused login."""
+        return self.nats.is_closed
+
+    def now(self) -> float:
+        """The time by the server's clock, on which all processes agree. It says when jobs are due."""
+        ours, theirs = time.time(), time.monotonic() + self._server_clock
+        return ours if abs(ours - theirs) < CLOCK_TOLERANCE else theirs
+
+    def set_clock(self, server_time: float, asked_at: float) -> None:
+        if (answered_at := time.monotonic()) - asked_at < CLOCK_TOLERANCE / 2:
+            self._server_clock = server_time - answered_at
 
     async def open(self, login: Login, name: str) -> None:
         try:
@@ -87,6 +105,18 @@ class Link:
         except RuntimeError as error:  # The socket has closed, and nats-py has yet to notice.
             raise Unavailable("the connection to NATS broke") from error
 
+    def publish(self, subject: str, body: bytes) -> None:
+        self.send([frame(subject, body)])
+
+    @contextlib.asynccontextmanager
+    async def listening(self, subject: str, receive: Handler, group: str = "") -> AsyncIterator[None]:
+        """Calls `receive` with each message. Of those who listen in one `group`, one gets it."""
+        subscription = await self.nats.listen(subject, receive, group)
+        try:
+            yield
+        finally:
+            await self.nats.stop_listening(subscription)
+
     def request(
         self,
         subject: str,
@@ -107,8 +137,10 @@ class Link:
         replies: list[Reply] = []
 
         def gather(body: bytes, headers: bytes | None) -> None:
-            if status_of(headers):
+            if (status := status_of(headers)) in END_OF_REPLIES:
                 answer.set_result(replies)
+            elif status:
+                _fail(answer, f"NATS answered {subject} with status {status}")
             else:
                 replies.append((body, parse_headers(headers or b"")))
 
@@ -120,7 +152,11 @@ class Link:
         body = msgspec.json.encode(arguments) if arguments else b""
 
         async def ask() -> Any:
-            return checked(await self.request(f"$JS.API.{call}", body, timeout=timeout))
+            asked_at = time.monotonic()
+            answer = checked(await self.request(f"$JS.API.{call}", body, timeout=timeout))
+            if call.startswith("STREAM.INFO"):
+                self.set_clock(datetime.fromisoformat(answer["ts"]).timestamp(), asked_at)
+            return answer
 
         return await once_known(ask)
 
@@ -176,10 +212,10 @@ class Link:
         return None
 
 
-async def connect(login: Login, name: str) -> Link:
-    link = Link()
-    await link.open(login, name)
-    return link
+async def connect(login: Login, name: str) -> Connection:
+    connection = Connection()
+    await connection.open(login, name)
+    return connection
 
 
 async def once_known(call: Callable[[], Awaitable[T]], patience: float = TIMEOUT) -> T:

@@ -16,16 +16,15 @@ T = TypeVar("T")
 TOMBSTONE_SECONDS = 60
 
 
-class Table:
+class KeyValue:
     """A removed key holds an empty message for a while, so that those who watch it learn of it."""
 
-    def __init__(self, stream: Stream, prefix: str) -> None:
+    def __init__(self, stream: Stream) -> None:
         self.stream = stream
-        self._prefix = f"{prefix}."
 
     async def get(self, key: str, kind: type[T]) -> tuple[T | None, int]:
         """The value, and the revision to expect when changing it."""
-        stored = await self.stream.get(last_by_subj=self._prefix + key)
+        stored = await self.stream.last(key)
         return (self.value_of(stored, kind), stored.seq) if stored else (None, 0)
 
     async def put(
@@ -46,29 +45,16 @@ class Table:
         await self.stream.append_all(self._outgoing(key, value, None) for key, value in values.items())
 
     async def erase(self, pattern: str) -> None:
-        await self.stream.purge(self._prefix + pattern)
+        await self.stream.purge(pattern)
 
-    async def glance(self, pattern: str) -> dict[str, Stored]:
+    async def read_stale(self, pattern: str) -> dict[str, Stored]:
         """What the matching keys hold, perhaps a moment late."""
-        pages = [page async for page in self.stream.scan(self._prefix + pattern)]
-        newest = {self.key_of(stored): stored for page in pages for stored in page}
+        pages = [page async for page in self.stream.scan(pattern)]
+        newest = {stored.subject: stored for page in pages for stored in page}
         return {key: stored for key, stored in newest.items() if stored.body}
 
-    async def load(self, pattern: str) -> dict[str, Stored]:
-        """What the matching keys hold now."""
-        found: dict[str, Stored] = {}
-        if not await self.stream.get(seq=1, next_by_subj=self._prefix + pattern):
-            return found  # Most often so, and one request is far cheaper than a tail.
-        async with self.tail(pattern) as tail:
-            while not tail.caught_up:
-                found |= {self.key_of(stored): stored for stored in await tail.read()}
-        return {key: stored for key, stored in found.items() if stored.body}
-
     def tail(self, *patterns: str) -> Tail:
-        return Tail(self.stream, [self._prefix + pattern for pattern in patterns])
-
-    def key_of(self, stored: Stored) -> str:
-        return stored.subject.removeprefix(self._prefix)
+        return Tail(self.stream, list(patterns))
 
     @staticmethod
     def value_of(stored: Stored, kind: type[T]) -> T | None:
@@ -76,19 +62,19 @@ class Table:
 
     def _outgoing(self, key: str, value: object, ttl: float | None) -> Outgoing:
         if value is None:
-            return Outgoing(self._prefix + key, b"", expiring(TOMBSTONE_SECONDS))
-        return Outgoing(self._prefix + key, encode(value), expiring(ttl) if ttl else "")
+            return Outgoing(key, b"", expiring(TOMBSTONE_SECONDS))
+        return Outgoing(key, encode(value), expiring(ttl) if ttl else "")
 
 
 class Values:
-    """JSON values in one corner of the table, each under a path of resource or step names."""
+    """JSON values in one part of the state, each under a path of resource or step names."""
 
-    def __init__(self, table: Table, corner: str) -> None:
-        self._table = table
-        self._corner = corner
+    def __init__(self, kv: KeyValue, part: str) -> None:
+        self._kv = kv
+        self._part = part
 
     async def get(self, *path: str) -> Any:
-        value, _ = await self._table.get(self._key(path), Value)
+        value, _ = await self._kv.get(self._key(path), Value)
         return json.loads(bytes(value.json)) if value else None
 
     async def put(self, *path: str, value: Any) -> None:
@@ -97,7 +83,7 @@ class Values:
 
     async def put_all(self, *path: str, values: dict[str, Any]) -> None:
         """Sets several values under one path, all or none."""
-        await self._table.put_all(
+        await self._kv.put_all(
             {
                 self._key((*path, name)): None if value is None else Value(Raw(json.dumps(value)))
                 for name, value in values.items()
@@ -105,4 +91,4 @@ class Values:
         )
 
     def _key(self, path: tuple[str, ...]) -> str:
-        return ".".join([self._corner, *map(token, path)])
+        return ".".join([self._part, *map(token, path)])

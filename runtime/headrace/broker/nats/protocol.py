@@ -35,7 +35,7 @@ def parse_headers(headers: bytes) -> dict[bytes, bytes]:
     return dict(_HEADER.findall(headers))
 
 
-class Wire(Client):
+class ProtocolClient(Client):
     def __init__(self) -> None:
         super().__init__()
         self._handlers: dict[int, Handler] = {}

@@ -23,10 +23,11 @@ class Tail:
         self.position = start - 1  # of the last message that `read` returned
         self.caught_up = False  # whether nothing lay behind that message when it was sent
         self._stream = stream
-        self._link = stream.link
-        self._subjects = subjects
+        self._connection = stream.connection
+        self._subjects = [stream.prefix + subject for subject in subjects]
+        self._prefix_size = len(stream.prefix)
         self._consumer: str | None = None
-        self._inbox = self._link.nats.new_inbox()
+        self._inbox = self._connection.nats.new_inbox()
         self._arrived: list[Stored] = []
         self._news = asyncio.Event()
         self._delivered = 0
@@ -36,8 +37,8 @@ class Tail:
         self._reconnects = 0
 
     async def __aenter__(self) -> Self:
-        self._subscription = await self._link.nats.listen(f"{self._inbox}.*", self._receive)
-        self._link.on_reconnect.add(self._news)
+        self._subscription = await self._connection.nats.listen(f"{self._inbox}.*", self._receive)
+        self._connection.on_reconnect.add(self._news)
         try:
             await self._attach()
         except BaseException:
@@ -47,14 +48,14 @@ class Tail:
 
     async def __aexit__(self, *_: object) -> None:
         self._detach()
-        self._link.on_reconnect.discard(self._news)
-        await self._link.nats.stop_listening(self._subscription)
+        self._connection.on_reconnect.discard(self._news)
+        await self._connection.nats.stop_listening(self._subscription)
 
     async def read(self) -> list[Stored]:
         """Waits for the next messages. Returns none only to say that the tail has caught up."""
         was_behind = not self.caught_up
         while not self._arrived:
-            if self._consumer is None or self._reconnects != self._link.nats.stats["reconnects"]:
+            if self._consumer is None or self._reconnects != self._connection.nats.stats["reconnects"]:
                 await self._attach()
             if was_behind and self.caught_up:
                 return []
@@ -76,7 +77,7 @@ class Tail:
         leader = (await self._stream.info()).get("cluster", {}).get("leader")
         for _ in range(50):
             self._detach()
-            self._reconnects = self._link.nats.stats["reconnects"]
+            self._reconnects = self._connection.nats.stats["reconnects"]
             self._consumer = name = secrets.token_hex(6)
             config = {
                 "name": name,
@@ -89,7 +90,7 @@ class Tail:
                 "inactive_threshold": 60 * SECOND,
             }
             arguments = {"stream_name": self._stream.name, "config": config}
-            made = await self._link.api(f"CONSUMER.CREATE.{self._stream.name}.{name}", arguments)
+            made = await self._connection.api(f"CONSUMER.CREATE.{self._stream.name}.{name}", arguments)
             if made.get("cluster", {}).get("leader", leader) == leader:
                 self.caught_up = not made["num_pending"]
                 return
@@ -99,7 +100,7 @@ class Tail:
         if self._consumer:
             with contextlib.suppress(Unavailable):
                 subject = f"$JS.API.CONSUMER.DELETE.{self._stream.name}.{self._consumer}"
-                self._link.send([frame(subject, b"", reply=f"{self._inbox}.deleted.unheard")])
+                self._connection.send([frame(subject, b"", reply=f"{self._inbox}.deleted.unheard")])
         self._consumer, self._delivered, self._asked = None, 0, 0
 
     def _start_over(self) -> None:
@@ -117,7 +118,9 @@ class Tail:
             "idle_heartbeat": SECOND * 5 // 4,
         }
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream.name}.{self._consumer}"
-        self._link.send([frame(subject, msgspec.json.encode(request), reply=f"{self._inbox}.{self._pulls}")])
+        self._connection.send(
+            [frame(subject, msgspec.json.encode(request), reply=f"{self._inbox}.{self._pulls}")]
+        )
         self._asked = PULL_MESSAGES
 
     def _receive(self, subject: bytes, reply: bytes, body: bytes, headers: bytes | None) -> None:
@@ -135,7 +138,7 @@ class Tail:
             return
         self._behind = behind
         self._asked -= 1
-        self._arrived.append(Stored(int(seq), subject.decode(), body))
+        self._arrived.append(Stored(int(seq), subject[self._prefix_size :].decode(), body))
 
     def _on_status(self, headers: bytes) -> None:
         status = status_of(headers)

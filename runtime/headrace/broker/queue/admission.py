@@ -1,20 +1,23 @@
-"""Spares a sender the counting of a queue that is far from its `maxWaiting`."""
+"""Counts a flow's waiting jobs against `maxWaiting`, and spares a sender that while the limit is far."""
 
 import asyncio
 import contextlib
 import time
+from collections.abc import Sequence
 
 from headrace.broker.errors import Unavailable
-from headrace.broker.storage import QueueStorage, count_waiting
+from headrace.broker.queue.summary import Summary
+from headrace.broker.storage import QueueStorage
 
 SHARE = 8  # of the room: the rest is left to other gateways and to flows
 SMALLEST = 1000
 FRESH, STALE = 0.5, 2.0  # seconds after which the count is renewed in the background, and no longer used
 
 
-class Allowance:
-    def __init__(self, storage: QueueStorage) -> None:
+class Admission:
+    def __init__(self, storage: QueueStorage, lanes: Sequence[str]) -> None:
         self._storage = storage
+        self._lanes = lanes
         self._left = self._limit = 0
         self._counted_at = 0.0
         self._renewal: asyncio.Task[None] | None = None
@@ -28,11 +31,14 @@ class Allowance:
             self._renewal = asyncio.create_task(self._renew())
         return True
 
-    async def recount(self, limit: int) -> int:
-        """How many more jobs may wait."""
+    async def recount(self, limit: int, wanted: int = 0) -> int:
+        """How many more jobs may wait. While that is plenty, other flows' jobs are counted too."""
         storage = self._storage
-        (ledger, _), seats = await asyncio.gather(storage.ledger(), storage.seats())
-        room = limit - count_waiting(await storage.line.extent(), ledger, seats)
+        summary, backlog = await asyncio.gather(Summary.load(storage), storage.backlog.extent())
+        room = limit - summary.waiting(backlog.last_seq, summary.running)
+        if room < max(wanted, SHARE * SMALLEST):
+            counts = (summary.waiting_in(storage, lane, summary.running) for lane in self._lanes)
+            room = limit - sum(await asyncio.gather(*counts))
         self._left = room // SHARE if room >= SHARE * SMALLEST else 0
         self._limit, self._counted_at = limit, time.monotonic()
         return room

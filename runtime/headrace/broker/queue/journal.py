@@ -1,219 +1,135 @@
-"""The journal: every attempt of every job, in one stream per queue."""
+"""Writes to a queue's journal, and keeps it within its age and size."""
 
 import asyncio
-import base64
+import random
+import secrets
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 
-import msgspec
-from msgspec import Struct
+from headrace.broker.catalog import Catalog
+from headrace.broker.errors import Unavailable
+from headrace.broker.formats import encode
+from headrace.broker.nats.stream import Stream, once_by
+from headrace.broker.queue.events import Attempt, Entry, Event, TermBegan, read_entry
+from headrace.broker.storage import QueueStorage
 
-from headrace.broker.formats import Attempt, Entry, encode, read_entry
-from headrace.broker.nats.stream import PAGE_MESSAGES, Extent, Stored, extents, once_by
-from headrace.broker.storage import NamespaceStorage, QueueStorage
-from headrace.language import json
-from headrace.spec.runs import Outcome, RunRecord, describe_steps, moment
+JOURNAL_BYTES = 128 * 1024 * 1024  # per queue, at most; the oldest entries go first
+ENTRY_EVENTS = 1000
+ENTRY_BYTES = 2 * 1024 * 1024
+REFUSED_REQUESTS_KEPT = 100
 
-JOURNAL_BYTES = 128 * 1024 * 1024  # per queue; the oldest entries go first
-WRITE_LAG = 60.0  # `until` misses an entry that was stored later than this after its attempts ended
-ATTEMPT_BYTES = 200  # about what one takes of an entry
-
-
-async def record(storage: QueueStorage, entry: Entry, token: str) -> int:
-    return await storage.journal.append(f"{storage.names.journal}.runs", encode(entry), once_by(token))
+EVENTS, REFUSALS = "events", "refusals"  # subjects
 
 
-async def record_aside(storage: QueueStorage, attempts: list[Attempt]) -> None:
-    """Records what happened to jobs outside any worker."""
-    await storage.journal.append(f"{storage.names.journal}.aside", encode(Entry("", "", attempts)))
-
-
-async def trim(storage: QueueStorage, counted: int) -> None:
-    """Keeps the journal under its size, sparing the entries after `counted`."""
-    held = await storage.journal.extent()
-    if held.bytes > JOURNAL_BYTES:
-        surplus = int(held.messages * (1 - 0.9 * JOURNAL_BYTES / held.bytes)) + 1
-        await storage.journal.purge(below=min(held.first_seq + surplus, counted + 1))
-
-
-def describe(attempt: Attempt, queue: str) -> RunRecord:
-    return RunRecord(
-        job=attempt.job,
-        flow=attempt.flow,
-        queue=queue,
-        attempt=attempt.number,
-        outcome=attempt.outcome,
-        queued_at=moment(attempt.queued_at),
-        started_at=moment(attempt.started_at),
-        finished_at=moment(attempt.finished_at),
-        error=attempt.failure.text if attempt.failure else None,
-        steps=describe_steps(attempt.steps, json.loads(bytes(attempt.details))),
-    )
-
-
-@dataclass(frozen=True)
-class Query:
-    queue: str | None = None
-    flow: str | None = None
-    job: str | None = None
-    outcome: Outcome | None = None
-    since: float | None = None
-    until: float | None = None
-
-    def attempts_in(self, stored: Stored) -> list[tuple[int, Attempt]]:
-        """The matching attempts of one entry, with their places in it."""
-        if any(encode(word) not in stored.body for word in (self.job, self.flow, self.outcome) if word):
-            return []
-        return [found for found in enumerate(read_entry(stored.body).attempts) if self._matches(found[1])]
-
-    def _matches(self, attempt: Attempt) -> bool:
-        return (
-            self.flow in (None, attempt.flow)
-            and (self.job in (None, attempt.job) or self.job in (attempt.batched or ()))
-            and self.outcome in (None, attempt.outcome)
-            and (self.since or 0) <= attempt.finished_at <= (self.until or attempt.finished_at)
-        )
-
-
-class Found(Struct):
-    record: RunRecord
-    final: bool  # no further attempt of this job follows by itself
-
-
-class Page(Struct):
-    found: list[Found]
-    cursor: str | None  # where to go on; None at the end
-
-
-class _Cursor(Struct, array_like=True):
-    at: float
-    places: dict[str, tuple[int, int]]  # by queue: an entry's sequence, and an index in it
-
-    def text(self) -> str:
-        return base64.urlsafe_b64encode(encode(self)).decode()
-
-    @classmethod
-    def parse(cls, text: str) -> "_Cursor":
-        try:
-            return msgspec.json.decode(base64.urlsafe_b64decode(text), type=cls)
-        except ValueError:
-            raise ValueError("the cursor is not one that the journal gave") from None
-
-
-class _Backwards:
-    """One queue's matching attempts, newest first."""
+class JournalWriter:
+    """Writes one pod's or one dispatcher's events in order. Those that come together share one entry."""
 
     def __init__(
-        self, storage: QueueStorage, held: Extent, query: Query, place: tuple[int, int] | None, wanted: int
+        self,
+        storage: QueueStorage,
+        lease: str = "",
+        term: int = 0,
+        may_write: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.storage = storage
-        self.place = place or (held.last_seq + 1, 0)  # All before it is yet to be given.
-        self.newest = held.last_ts.timestamp()  # No attempt still to come is newer.
-        self._first = held.first_seq
-        self._query = query
-        self._unread = self.place[0] + (self.place[1] > 0)
-        self._size = 1 + wanted * ATTEMPT_BYTES * held.messages // held.bytes  # entries to read next
-        self._loaded: list[tuple[tuple[int, int], Attempt]] = []
-
-    @property
-    def spent(self) -> bool:
-        return not self._loaded and (self._unread <= self._first or self.newest < (self._query.since or 0))
-
-    async def step(self) -> Attempt | None:
-        """Gives the next attempt, or else reads further back."""
-        attempt = None
-        if self._loaded:
-            self.place, attempt = self._loaded.pop()
-        else:
-            await self._load()
-        if self._loaded:
-            self.newest = self._loaded[-1][1].finished_at
-        else:
-            self.place = self._unread, 0
-        return attempt
-
-    async def _load(self) -> None:
-        journal, subject = self.storage.journal, f"{self.storage.names.journal}.>"
-        if (until := self._query.until) and self.newest > until + WRITE_LAG:
-            self._unread = min(
-                self._unread, await journal.seq_at(subject, moment(until + WRITE_LAG)) or self._unread
-            )
-        start, end = max(self._first, self._unread - min(self._size, PAGE_MESSAGES)), self._unread
-        entries: list[Stored] = []
-        while (at := entries[-1].seq + 1 if entries else start) < end:
-            if not (page := await journal.page(subject, at, end - at)):
-                break
-            entries += page
-        self._loaded = [
-            ((stored.seq, index), attempt)
-            for stored in entries
-            for index, attempt in self._query.attempts_in(stored)
-            if (stored.seq, index) < self.place
-        ]
-        if entries:
-            self.newest = read_entry(entries[0].body).attempts[-1].finished_at
-        self._unread = start
-        self._size = (end - start) * (2 if self._loaded else 4)
-
-
-class Journal:
-    def __init__(self, storage: NamespaceStorage) -> None:
+        self.unwritten: list[Event] = []  # oldest first, until the journal has confirmed them
+        self.written = 0  # events
+        self.behind_since = 0.0  # on the monotonic clock; no unwritten event is older
         self._storage = storage
+        self._lease = lease
+        self._term = term
+        self._may_write = may_write
+        self._added = asyncio.Event()
+        self._progress = asyncio.Condition()
 
-    async def search(
-        self, query: Query, cursor: str | None = None, limit: int = 100, seconds: float = 2
-    ) -> Page:
-        """Attempts, newest first. When the time runs out, the page is short and its cursor goes on."""
-        deadline = time.monotonic() + seconds
-        start = _Cursor.parse(cursor) if cursor else _Cursor(time.time(), {})
-        held = await self._extents(query)
-        sources = [
-            _Backwards(self._storage.queue(name), extent, query, start.places.get(name), limit)
-            for name, extent in held.items()
-            if extent.messages
-        ]
-        found: list[Found] = []
-        while (sources := [source for source in sources if not source.spent]) and len(found) < limit:
-            source = max(sources, key=lambda source: source.newest)
-            place, attempt = source.place, await source.step()
-            start.places[source.storage.name] = (0, 0) if source.spent else source.place
-            if attempt and not (cursor and attempt.finished_at > start.at):
-                found.append(_found(attempt, source.storage.name))
-            if time.monotonic() > deadline and source.place != place:  # A page always gets further.
-                break
-        return Page(found, None if all(source.spent for source in sources) else start.text())
+    def add(self, event: Event) -> None:
+        if not self.unwritten:
+            self._added.set()
+            self.behind_since = time.monotonic()
+        self.unwritten.append(event)
 
-    async def end(self, query: Query) -> str:
-        """The cursor from which `follow` gives what is recorded from now on."""
-        held = await self._extents(query)
-        return _Cursor(time.time(), {name: (extent.last_seq, 0) for name, extent in held.items()}).text()
+    async def flush(self) -> None:
+        """Returns once all that was added before is in the journal."""
+        goal = self.written + len(self.unwritten)
+        async with self._progress:
+            await self._progress.wait_for(lambda: self.written >= goal)
 
-    async def follow(self, query: Query, cursor: str, seconds: float = 0) -> Page:
-        """Attempts recorded since the cursor, oldest first. Waits up to `seconds` for one."""
-        deadline, since = time.monotonic() + seconds, _Cursor.parse(cursor)
+    async def keep_writing(self) -> None:
         while True:
-            found: list[Found] = []
-            behind = False
-            for name, extent in (await self._extents(query)).items():
-                seen, _ = since.places.get(name, (0, 0))
-                if extent.last_seq > seen:
-                    storage = self._storage.queue(name)
-                    for stored in await storage.journal.page(f"{storage.names.journal}.>", seen + 1):
-                        found += [_found(attempt, name) for _, attempt in query.attempts_in(stored)]
-                        since.places[name] = stored.seq, 0
-                        behind = stored.seq < extent.last_seq
-            if found or time.monotonic() >= deadline:
-                return Page(sorted(found, key=lambda each: each.record.finished_at), since.text())
-            await asyncio.sleep(0 if behind else 0.05 if query.queue else 0.5)
+            await self._added.wait()
+            self._added.clear()
+            while self.unwritten:
+                began, waiting = time.monotonic(), len(self.unwritten)
+                self.written += (count := await self._write())
+                if count == waiting:
+                    self.behind_since = began
+                async with self._progress:
+                    self._progress.notify_all()
 
-    async def _extents(self, query: Query) -> dict[str, Extent]:
-        if query.queue:
-            extent = await self._storage.queue(query.queue).journal.extent_if_any()
-            return {query.queue: extent} if extent else {}
-        names = self._storage.names
-        held = await extents(self._storage.link, f"{names.root}.journal.>")
-        return {names.queue_of(stream): extent for stream, extent in held.items()}
+    async def _write(self) -> int:
+        """An entry's number is that of its last event."""
+        events, now = self.unwritten[:ENTRY_EVENTS], self._storage.connection.now()
+        while True:
+            number = self.written + len(events)
+            body = encode(Entry(now, events, self._lease, self._term, number))
+            if len(body) <= ENTRY_BYTES or len(events) == 1:
+                break
+            events = events[: len(events) // 2]
+        while True:
+            if self._may_write():
+                try:
+                    await self._storage.journal.append(
+                        EVENTS, body, once_by(f"{self._lease}{self._term}.{number}")
+                    )
+                except Unavailable:
+                    pass
+                else:
+                    del self.unwritten[: len(events)]
+                    return len(events)
+            await asyncio.sleep(0.1)
 
 
-def _found(attempt: Attempt, queue: str) -> Found:
-    return Found(describe(attempt, queue), attempt.final)
+async def begin_term(storage: QueueStorage) -> int:
+    """Returns the new term's number. What earlier dispatchers write after this does not count."""
+    body = encode(Entry(storage.connection.now(), [TermBegan()]))
+    return await storage.journal.append(EVENTS, body, once_by(secrets.token_hex(8)))
+
+
+async def record_refusals(storage: QueueStorage, refusals: list[Attempt]) -> None:
+    """Whoever adds them also bounds them, since the queue may have no dispatcher."""
+    await storage.journal.append(REFUSALS, encode(Entry(storage.connection.now(), [*refusals])))
+    if random.random() < 4 / REFUSED_REQUESTS_KEPT:
+        await storage.journal.purge(REFUSALS, keep=REFUSED_REQUESTS_KEPT)
+
+
+async def trim(storage: QueueStorage, catalog: Catalog, checkpointed: int) -> None:
+    """Removes entries that are older than `journal.keep` or past the size, but none after `checkpointed`."""
+    if storage.name not in catalog.queues:
+        return
+    keep = catalog.queue_spec(storage.name).journal.keep.total_seconds()
+    most_bytes = catalog.room.per_journal if catalog.room else JOURNAL_BYTES
+    journal, held = storage.journal, await storage.journal.extent()
+    if not held.messages:
+        return
+    start = held.first_seq
+    if held.bytes > most_bytes:
+        start += int((held.last_seq - start) * (1 - 0.9 * most_bytes / held.bytes)) + 1
+    end = checkpointed + 1
+    start = await first_since(journal, storage.connection.now() - keep, min(start, end), end)
+    if start > held.first_seq:
+        await journal.purge_below(start)
+
+
+async def first_since(journal: Stream, moment: float, start: int, end: int) -> int:
+    """The first sequence from `start` to `end` that was written since a time, by the entries' own clocks.
+
+    The server's time stamps would not do: a restore renews them.
+    """
+    probe = start
+    while start < end:
+        page = await journal.page(">", probe, 1)
+        if page and read_entry(page[0].body).at < moment:
+            start = min(page[0].seq + 1, end)
+        else:
+            end = probe
+        probe = (start + end) // 2
+    return start

@@ -1,42 +1,30 @@
 """A queue's jobs as people see them: each with its state, and why it is not starting."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
-from enum import StrEnum
+import contextlib
+from collections.abc import AsyncIterator, Collection
 from functools import cached_property
 
 from msgspec import Raw, Struct
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.formats import DeadJob, Note, SeatReport, decode, envelope_of, envelope_prefix
-from headrace.broker.layout import flow_of, place_of
-from headrace.broker.nats.stream import Stored, Stream
-from headrace.broker.spans import Spans
-from headrace.broker.storage import QueueStorage, running_in, tally
+from headrace.broker.cluster.lease import living_pods
+from headrace.broker.errors import Outdated
+from headrace.broker.formats import LeaseReport, envelope_of, envelope_prefix
+from headrace.broker.layout import LOG_SHIFT, Log, birth_in, flow_of, lane_in, ref_of
+from headrace.broker.nats.stream import Stored
+from headrace.broker.queue.snapshot import Snapshot
+from headrace.broker.queue.summary import Summary
+from headrace.broker.storage import QueueStorage
+from headrace.spec.runs import JobState
 
-FIRST_PAGE = 128  # messages
-
-
-class JobState(StrEnum):
-    WAITING = "waiting"  # in the line; starts when it is its turn
-    RUNNING = "running"  # completes, or fails into one of the states below
-    DELAYED = "delayed"  # by its sender, or before a restart; waits again when due
-    BLOCKED = "blocked"  # out of restarts; holds its key until a person redrives or cancels it
-    DEAD = "dead"  # out of restarts; stays until a person redrives or removes it
+_LOGS_WITH = {JobState.DELAYED: (Log.DELAYED, Log.RESTARTS), JobState.DEAD: (Log.DEAD,)}
+_FEW = 32  # jobs that are quicker to read one by one than to look for
 
 
-class Shelf(StrEnum):
-    """Where a job is stored, in the order of a listing."""
-
-    LINE = "line"
-    TIMERS = "timers"
-    DEAD = "dead"
-
-
-class Job(Struct):
+class QueuedJob(Struct):
     id: str
+    birth: int
     state: JobState
     reason: str | None
     flow: str | None
@@ -46,136 +34,171 @@ class Job(Struct):
     due_at: float | None
     message: Raw
     error: str | None
-    shelf: Shelf
-    stored: Stored  # on the dead shelf: its sequence there, with its subject and envelope from the line
+    stored: Stored
+
+    @property
+    def ref(self) -> str:
+        return ref_of(self.birth, self.id)
 
     @property
     def cursor(self) -> str:
-        return f"{self.shelf}:{self.stored.seq}"
+        return f"{self.stored.seq:x}"
 
 
-@dataclass
+async def list_jobs(
+    storage: QueueStorage,
+    catalog: Catalog,
+    state: JobState | None = None,
+    cursor: str | None = None,
+    ids: Collection[str] = (),
+) -> AsyncIterator[QueuedJob]:
+    """The backlog in its order, then delayed jobs, then dead ones. Goes on after the job with `cursor`."""
+    start, prefixes = seq_in(cursor) + 1, tuple(map(envelope_prefix, ids)) if 0 < len(ids) <= _FEW else b""
+    while True:
+        with contextlib.suppress(Outdated):
+            listing = await Listing.of(storage, catalog)
+            async for page in listing.pages(state, start):
+                for job in listing.describe(page, prefixes):
+                    if state in (None, job.state) and (not ids or job.id in ids):
+                        yield job
+                start = page[-1].seq + 1 if page else start
+            return
+
+
+async def find_jobs(storage: QueueStorage, catalog: Catalog, name: str) -> list[QueuedJob]:
+    """The job with this ref, or else those with this id."""
+    while birth := birth_in(name):
+        with contextlib.suppress(Outdated):
+            if (job := await (await Listing.of(storage, catalog)).find(birth)) and job.ref == name:
+                return [job]
+            break
+    return list({job.birth: job async for job in list_jobs(storage, catalog, ids=[name])}.values())
+
+
+def seq_in(cursor: str | None) -> int:
+    try:
+        return int(cursor or "0", 16)
+    except ValueError:
+        raise ValueError("the cursor is not one that a listing gave") from None
+
+
 class Listing:
-    """A look at one queue. What is running or finished is known as of a quarter of a second before."""
+    """A look at one queue. A job that has run for under a quarter of a second may be shown as waiting."""
 
-    storage: QueueStorage
-    catalog: Catalog
-    notes: dict[int, Note]
-    seats: list[SeatReport]
-    running: set[int]
-    done: Spans
-    _taken_keys: set[str] = field(default_factory=set)  # the subjects of the keyed jobs listed so far
+    def __init__(self, snapshot: Snapshot, catalog: Catalog, pods: list[LeaseReport]) -> None:
+        self._snapshot = snapshot
+        self._state = snapshot.state
+        self._catalog = catalog
+        self._queue = snapshot.storage.name
+        self._pods = pods
+        self._now = snapshot.storage.connection.now()
+        self._listed_keys: set[tuple[str | None, str]] = set()
 
     @classmethod
     async def of(cls, storage: QueueStorage, catalog: Catalog) -> "Listing":
-        catalog.queue_spec(storage.name)
-        notes, seats, (ledger, _) = await asyncio.gather(storage.notes(), storage.seats(), storage.ledger())
-        return cls(storage, catalog, notes, seats, running_in(seats), Spans(ledger.done))
+        snapshot, pods = await asyncio.gather(Snapshot.take(storage), living_pods(storage))
+        return cls(snapshot, catalog, list(pods.values()))
 
-    async def jobs(
-        self, state: JobState | None = None, cursor: str | None = None, id: str | None = None
-    ) -> AsyncIterator[Job]:
-        """The line in its order, then delayed jobs, then dead ones. Goes on after the job with `cursor`."""
-        first, after = _parse(cursor)
-        for shelf in list(Shelf)[list(Shelf).index(first) :]:
-            async for job in self._on(
-                shelf, state, after + 1 if shelf is first else 1, envelope_prefix(id) if id else b""
-            ):
-                if state in (None, job.state) and id in (None, job.id):
-                    yield job
-
-    async def _on(
-        self, shelf: Shelf, state: JobState | None, start: int, mention: bytes
-    ) -> AsyncIterator[Job]:
-        storage, names = self.storage, self.storage.names
-        if shelf is Shelf.LINE and state is not JobState.DEAD:
-            async for page in self._line(state, start):
-                for stored in page:
-                    if stored.body.startswith(mention) and stored.seq not in self.done:
-                        yield self._in_line(stored)
-        elif shelf is Shelf.TIMERS and state in (None, JobState.DELAYED):
-            async for page in _scan(storage.timers, f"{names.timers}.at.>", start):
-                for stored in page:
-                    if stored.body.startswith(mention):
-                        yield self._delayed(stored)
-        elif shelf is Shelf.DEAD and state in (None, JobState.DEAD):
-            async for page in _scan(storage.dead, f"{names.dead}.>", start):
-                for stored in page:
-                    yield self._dead(stored)
-
-    async def _line(self, state: JobState | None, start: int) -> AsyncIterator[list[Stored]]:
+    async def pages(self, state: JobState | None, start: int) -> AsyncIterator[list[Stored]]:
+        """Among them are all the jobs from `start` on that are in this state."""
+        snapshot = self._snapshot
         if state in (None, JobState.WAITING):
-            kept = [note.kept for seq, note in sorted(self.notes.items()) if note.kept and seq >= start]
-            yield kept
-            async for page in _scan(self.storage.line, f"{self.storage.names.line}.>", start):
-                yield [stored for stored in page if not (kept and stored in kept)]
-        else:  # These are few, and known by their sequences.
-            for seq in sorted({*self.running, *self.notes}):
-                wanted = seq >= start and self.state_of(seq) is state
-                if wanted and (stored := await self.storage.job(seq, self.notes)):
-                    yield [stored]
+            seqs = None
+        else:  # In the backlog, the state knows these by their sequences.
+            known = (seq for seq in {*self._state.running, *self._state.retries} if seq >= start)
+            seqs = sorted(seq for seq in known if self._state.state_of(seq, self._now) is state)
+        if seqs is None or len(seqs) > _FEW:
+            async for page in snapshot.pages(Log.BACKLOG, seqs[0] if seqs else start):
+                yield page
+                if seqs and page and page[-1].seq >= seqs[-1]:
+                    break
+        else:
+            for seq in seqs:
+                yield [job] if (job := await snapshot.job(seq)) else []
+        for log in _LOGS_WITH.get(state, ()) if state else list(Log)[1:]:
+            async for page in snapshot.pages(log, start):
+                yield page
 
-    def state_of(self, seq: int) -> JobState:
-        note = self.notes.get(seq)
-        if note and note.blocked:
-            return JobState.BLOCKED
-        if note and note.due_at > time.time():
-            return JobState.DELAYED
-        return JobState.RUNNING if seq in self.running else JobState.WAITING
+    async def find(self, birth: int) -> QueuedJob | None:
+        """A job that has not moved is found at once. One that has is looked for among those that have."""
+        if stored := await self._snapshot.job(birth):
+            return self._job(stored)
+        async for page in self._moved(birth):
+            for stored in page:
+                if envelope_of(stored).birth == birth:
+                    return self._job(stored)
+        return None
 
-    def _in_line(self, stored: Stored) -> Job:
-        job = self._job(stored, self.state_of(stored.seq), Shelf.LINE)
-        job.due_at = None
-        if note := self.notes.get(stored.seq):
-            job.attempt, job.error = note.attempt or job.attempt, note.error
-        if job.state is JobState.WAITING:
-            job.reason = self._why_waiting(job)
-        elif job.state is JobState.BLOCKED:
-            job.reason = "it has used its restarts and holds its place: redrive or cancel it"
-        elif job.state is JobState.DELAYED:
-            job.reason, job.due_at = (
-                "it holds its place until its restart is due",
-                self.notes[stored.seq].due_at,
-            )
-        if job.key is not None:
-            self._taken_keys.add(stored.subject)
+    async def _moved(self, birth: int) -> AsyncIterator[list[Stored]]:
+        snapshot, backlog = self._snapshot, self._state.backlog
+        for log in Log:
+            async for page in snapshot.segments(
+                log, 0, lambda each: each.births[0] <= birth <= each.births[1]
+            ):
+                yield page
+        async for page in snapshot.storage.backlog.scan("*.*.*", backlog.floor):
+            yield [job for job in page if backlog.holds(job)]
+        if backlog.floor < (await snapshot.storage.backlog.extent()).first_seq:
+            raise Outdated
+
+    def describe(self, page: list[Stored], prefix: bytes | tuple[bytes, ...]) -> list[QueuedJob]:
+        return [self._job(stored) for stored in page if stored.body.startswith(prefix)]
+
+    def _job(self, stored: Stored) -> QueuedJob:
+        sent, state = envelope_of(stored), self._state.state_of(stored.seq, self._now)
+        assert state
+        job = QueuedJob(
+            id=sent.id,
+            birth=sent.birth or stored.seq,
+            state=state,
+            reason=None,
+            flow=flow_of(lane_in(stored.subject)) or self._consumer,
+            key=sent.key,
+            attempt=sent.attempt,
+            queued_at=sent.queued_at,
+            due_at=sent.due_at,
+            message=sent.message,
+            error=sent.error,
+            stored=stored,
+        )
+        if retry := self._state.retries.get(stored.seq):
+            job.attempt, job.error, job.due_at = retry.attempt, retry.error, retry.due_at
+        if state is not JobState.DELAYED:
+            job.due_at = None
+        job.reason = self._reason(job, in_place=bool(retry and not retry.leaving))
+        if job.key is not None and not stored.seq >> LOG_SHIFT:
+            self._listed_keys.add((job.flow, job.key))
         return job
 
-    def _delayed(self, stored: Stored) -> Job:
-        job = self._job(stored, JobState.DELAYED, Shelf.TIMERS)
-        job.reason = "its restart is not yet due" if job.attempt > 1 else "its delay has not passed"
-        return job
+    def _reason(self, job: QueuedJob, in_place: bool) -> str | None:
+        match job.state:
+            case JobState.WAITING:
+                return self._why_waiting(job)
+            case JobState.BLOCKED:
+                return "it has used its restarts and holds its place: redrive or cancel it"
+            case JobState.DELAYED if in_place:
+                return "it holds its place until its restart is due"
+            case JobState.DELAYED:
+                return "its restart is not yet due" if job.attempt > 1 else "its delay has not passed"
+            case JobState.DEAD:
+                return "it failed for good: redrive it to run it again"
+        return None
 
-    def _dead(self, stored: Stored) -> Job:
-        dead = decode(stored.body, DeadJob)
-        job = self._job(Stored(stored.seq, dead.subject, dead.envelope), JobState.DEAD, Shelf.DEAD)
-        job.attempt, job.error, job.due_at = dead.attempt, dead.error, None
-        job.reason = "it failed for good: redrive it to run it again"
-        return job
-
-    def _job(self, stored: Stored, state: JobState, shelf: Shelf) -> Job:
-        sent = envelope_of(stored)
-        flow = flow_of(place_of(stored.subject)[0]) or self._consumer
-        return Job(
-            sent.id, state, None, flow, sent.key, sent.attempt, sent.queued_at, sent.due_at, sent.message,
-            sent.error, shelf, stored,
-        )  # fmt: skip
-
-    def _why_waiting(self, job: Job) -> str:
-        spec = self.catalog.queue_spec(self.storage.name)
+    def _why_waiting(self, job: QueuedJob) -> str:
+        spec = self._catalog.queue_spec(self._queue)
         if not spec.active:
             return "the queue is inactive"
         if spec.paused:
             return "the queue is paused"
         if reason := self._why_flow_waits(job.flow):
             return reason
-        if not self.seats:
+        if not self._pods:
             return "no worker pod is running"
-        if self._barred:
+        if self._held_up:
             return "an earlier job holds the queue until its restart or redrive"
-        if sum(len(seat.running) for seat in self.seats) >= spec.workers:
+        if sum(len(member.runs) for member in self._state.members.values()) >= spec.workers:
             return "every worker is busy"
-        if job.stored.subject in self._taken_keys:
+        if (job.flow, job.key) in self._listed_keys:
             return "an earlier job with its key goes first"
         if spec.rate_limit:
             return "the rate limit spaces out the starts"
@@ -184,36 +207,21 @@ class Listing:
     def _why_flow_waits(self, name: str | None) -> str | None:
         if name is None:
             return "no active flow consumes this queue"
-        if not (flow := self.catalog.flows.get(name)):
+        if not (flow := self._catalog.flows.get(name)):
             return f"flow {name!r} does not exist"
-        if flow.queue != self.storage.name:
+        if flow.queue != self._queue:
             return f"flow {name!r} has moved to queue {flow.queue!r}: redrive the job to it"
         if not flow.active:
             return f"flow {name!r} is inactive"
         problem = flow.problem or next(
-            (seat.problems[name] for seat in self.seats if name in seat.problems), None
+            (pod.problems[name] for pod in self._pods if name in pod.problems), None
         )
         return problem and f"flow {name!r} is stalled: {problem}"
 
     @cached_property
     def _consumer(self) -> str | None:
-        return self.catalog.consumer_of(self.storage.name)
+        return self._catalog.consumer_of(self._queue)
 
     @cached_property
-    def _barred(self) -> bool:
-        return self.catalog.is_barred(self.storage.name, tally(self.notes.values(), time.time()))
-
-
-async def _scan(stream: Stream, subject: str, start: int) -> AsyncIterator[list[Stored]]:
-    """Begins with a short page, which is all that most listings need."""
-    if first := await stream.page(subject, start, FIRST_PAGE):
-        yield first
-        async for page in stream.scan(subject, first[-1].seq + 1):
-            yield page
-
-
-def _parse(cursor: str | None) -> tuple[Shelf, int]:
-    shelf, _, seq = (cursor or "line:0").partition(":")
-    if shelf not in list(Shelf) or not seq.isdecimal():
-        raise ValueError("the cursor is not one that a listing gave")
-    return Shelf(shelf), int(seq)
+    def _held_up(self) -> bool:
+        return self._catalog.is_held_up(self._queue, Summary.of(self._state, 0, self._now).holding)

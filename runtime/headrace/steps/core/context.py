@@ -25,6 +25,7 @@ class Publish(Struct, gc=False):
     delay: float
     key: str | None
     id: str | None
+    step: str
 
 
 class Attachment(NamedTuple):

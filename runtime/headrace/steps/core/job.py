@@ -20,6 +20,7 @@ class JobInfo(Struct, array_like=True, gc=False):
     input: Any
     headers: dict[str, str] | None
     params: dict[str, Any] | None  # overrides only
+    birth: int = 0  # tells the job from others with its id
 
     def describe(self) -> dict[str, Any]:
         """As expressions and users' code see it."""

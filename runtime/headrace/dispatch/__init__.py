@@ -1,0 +1,1 @@
+"""The dispatcher: the one process that starts, moves and removes a queue's jobs."""
