@@ -6,7 +6,7 @@ and Flows decide things about each other.
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from functools import partial
 
@@ -49,8 +49,7 @@ class Reconciler:
         )
         try:
             if (uid := await self._uid_if_used(seen)) is None:
-                await self._clear_namespace()
-                return None
+                return STATS_SECONDS if await self._clear_namespace(seen) else None
             reports, next_tick = await self._reconcile(await self._open_sync(uid), seen)
         except Unavailable as error:
             metrics.RECONCILE_ERRORS.inc()
@@ -70,18 +69,24 @@ class Reconciler:
             if await sync.delete_jobs(queue.name):  # First: if we die after it, it is repeated.
                 await finalizer.toggle(self._context, queue)
 
+        migrating = await sync.migration.advance(seen.deployments)
         observed = metrics.NAMESPACES.observed[self._namespace] = await self._apply(
-            sync, seen.without_deleting()
+            sync, seen.without_deleting(), migrating
         )
         url = self._context.settings.gateway_url
         reports = [Report(queue, *observed.of_queue(queue)) for queue in observed.seen.queues.values()]
         reports += [Report(flow, *observed.of_flow(flow, url)) for flow in observed.seen.flows.values()]
         reports += self._outage_reports(seen, observed.stats.unreachable)
+        reports += [
+            Report(each, conditions.invalid(each) or migrating[each.queue], each.status)  # Counts stay.
+            for each in seen.resources
+            if each.queue in migrating and each.queue not in observed.stats.unreachable
+        ]
         return reports, min(
             (each.next_at for each in observed.schedule_statuses.values() if each.next_at), default=None
         )
 
-    async def _apply(self, sync: NatsSync, seen: Contents) -> Observed:
+    async def _apply(self, sync: NatsSync, seen: Contents, migrating: Collection[str]) -> Observed:
         """In this order, so that a job finds its flow, and a worker its streams and login."""
         flow_problems, signing_keys = await self._secrets.check(seen.flows)
         flow_problems |= {
@@ -98,16 +103,17 @@ class Reconciler:
         else:
             await self._secrets.delete_all()
 
-        schedule_statuses = await sync.fire_triggers(seen.flows, flow_problems)
+        schedule_statuses = await sync.fire_triggers(seen.without_queues(migrating).flows, flow_problems)
         stats = await sync.stats()
         failing = queue_problems.keys() | stats.unreachable.keys()
         healthy = {name: stats for name, stats in stats.queues.items() if name not in failing}
         login = digest(f"{sync.login.jwt} {sync.login.ca}")
         queue_problems = await self._workloads.reconcile(seen, healthy, login) | queue_problems
+        queue_problems |= await sync.migration.old_images(seen.queues)
         await notices.relay(sync.store, seen.flows, self._context.events)
 
         consumers = {name: sync.store.catalog.consumer_of(name) for name in seen.flows_by_queue()}
-        reached = seen.without_queues(stats.unreachable)
+        reached = seen.without_queues({*stats.unreachable, *migrating})
         return Observed(
             reached, stats, consumers, schedule_statuses, queue_problems, flow_problems, sync.tenant.full
         )
@@ -132,15 +138,19 @@ class Reconciler:
         if sync:
             await sync.close()
 
-    async def _clear_namespace(self) -> None:
-        """Empties the catalog, so that senders are refused. The jobs stay."""
+    async def _clear_namespace(self, seen: Contents) -> bool:
+        """Empties the catalog, so that senders are refused. The jobs stay. True while they migrate."""
         del metrics.NAMESPACES.contents[self._namespace]
         await self._secrets.delete_all()
         if tenant := await self._context.access.directory.get(self._namespace):
             sync = await self._open_sync(tenant.uid)
             await sync.put_flows({}, {}, {})
             await sync.put_queues({})
+            await sync.migration.advance(seen.deployments)
+            if sync.migration.busy:
+                return True
         await self._close_sync()
+        return False
 
     def _outage_reports(self, seen: Contents, errors: Mapping[str, Unavailable]) -> list[Report]:
         """For the queues that have an error, and their flows. The counts stay as they were last seen."""

@@ -14,6 +14,8 @@ from headrace.broker.errors import BrokerError
 from headrace.broker.formats import QueueEntry
 from headrace.broker.nats.connection import connect, once_known
 from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.listing import list_jobs
+from headrace.dispatch.control import tend
 from tests.support.waiting import eventually
 
 SEED = new_seed()
@@ -39,11 +41,7 @@ async def fill(access, uid, jobs):
 
 
 async def listed(store):
-    return [job async for job in store.queue("orders").jobs(None)]
-
-
-async def at_most_one_timer(store):
-    return (await store.storage.queue("orders").timers.extent()).messages <= 1
+    return [job async for job in list_jobs(store.queue("orders"), store.catalog)]
 
 
 async def saved(access):
@@ -95,16 +93,22 @@ async def test_a_call_waits_for_a_server_that_has_yet_to_give_the_account_jetstr
 
 async def test_a_delayed_job_falls_due_once_after_a_restore(tmp_path):
     async with empty_nats(tmp_path / "old") as access:
-        store = await fill(access, "uid", [NewJob(b"1", delay=0.1), NewJob(b"2", delay=5)])
-        await eventually(lambda: at_most_one_timer(store))
+        store = await fill(access, "uid", [NewJob(b"1", delay=0.01), NewJob(b"2", delay=1)])
+        await asyncio.sleep(0.01)
+        await tend(store, "orders")
         archive = await saved(access)
 
     async with empty_nats(tmp_path / "new") as access:
         await restore(access, io.BytesIO(archive), 1)
 
         store = await access.store(await access.directory.get("shop"))
-        await store.submit("orders", [NewJob(b"3", delay=5)])
-        await eventually(lambda: store.storage.queue("orders").line.get(seq=3))
+        await store.submit("orders", [NewJob(b"3", delay=1)])
+
+        async def all_waiting():
+            await tend(store, "orders")
+            return {job.state for job in await listed(store)} == {"waiting"}
+
+        await eventually(all_waiting)
         assert [bytes(job.message) for job in await listed(store)] == [b"1", b"2", b"3"]
 
 

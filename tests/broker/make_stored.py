@@ -14,7 +14,6 @@ from headrace.broker.access.tenant import Tenant
 from headrace.broker.backup import snapshot
 from headrace.broker.formats import encode
 from headrace.broker.nats.stream import extents
-from headrace.broker.queue.listing import JobState
 from tests.support.rig import Rig
 
 DECADE = 3650 * 86_400  # the longest that a spec can ask for; after it, the data begins to run out
@@ -40,9 +39,7 @@ async def fill(rig):
     worker = rig.worker()
     await rig.counts(dead=1, blocked=1, delayed=3)
     worker.stop()
-    await rig.store.queue("q").purge(
-        [JobState.WAITING]
-    )  # Moves the jobs that wait in place into their notes.
+    await rig.purge("waiting")
     await rig.publish({"price": 3}, id="waiting", flow="blocks", params={"factor": 2}, headers={"a": "b"})
     await rig.store.state.put("f", "read", value={"cursor": [7]})
     await rig.store.marks.put("once", "f", value=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hack.nats import Nats
+from headrace.broker import migrations
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.backup import snapshot
 from headrace.broker.formats import decode
@@ -29,6 +30,7 @@ async def upgraded(stored, tmp_path):
                 await snapshot.put_back(connection, description, file, 1)
         await connection.close()
         async with Rig(nats, tmp_path, "shop") as rig:
+            await migrations.migrate(rig.store.storage, rig.store.catalog, 1)
             await rig.store.put_queue(rig.store.catalog.queues["q"], 1)
             yield rig
 

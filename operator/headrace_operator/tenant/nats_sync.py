@@ -18,6 +18,7 @@ from headrace_operator.context import Context, for_each
 from headrace_operator.kube.kstatus import Problems, reconciling
 from headrace_operator.kube.resources import SeenFlow, SeenQueue
 from headrace_operator.tenant.capacity import why_full
+from headrace_operator.tenant.migration import Migration
 from headrace_operator.tenant.triggers import ScheduleStatus, Triggers
 from headrace_operator.tenant.upkeep import Upkeep
 
@@ -39,6 +40,7 @@ class NatsSync:
         self.tenant = tenant
         self.store = store
         self.login = context.access.logins.worker(tenant)
+        self.migration = Migration(context, store)
         self._triggers = Triggers(store, context.leading_since)
         self._upkeep = Upkeep(store, lambda: context.work.add(tenant.namespace))
         self._edited = False
@@ -68,6 +70,7 @@ class NatsSync:
         return sync
 
     async def close(self) -> None:
+        await self.migration.stop()
         await self._upkeep.close()
         await self._context.access.release(self.tenant.account)
 
@@ -87,6 +90,7 @@ class NatsSync:
 
     async def delete_jobs(self, queue: str) -> bool:
         """Says whether they are gone."""
+        await self.migration.stop()  # It may be copying them.
         try:
             await self.store.remove_queue(queue, delete_data=True)
         except Unavailable as error:

@@ -10,6 +10,7 @@ from headrace.broker.errors import Conflict, NotFound, Unavailable
 from headrace.broker.formats import FORMAT, FlowEntry, QueueEntry, Room, StorageEntry
 from headrace.broker.layout import NO_FLOW, lane_of, name_of, token
 from headrace.broker.nats.kv import KeyValue
+from headrace.broker.nats.stream import expecting
 from headrace.spec import QueueSpec, explain
 
 _KINDS = {"queue": QueueEntry, "flow": FlowEntry, "storage": StorageEntry, "room": Room}
@@ -136,13 +137,22 @@ class Catalog:
             self._apply(key, entry, revision)
         return self.epoch(queue) if entry else None
 
-    async def set_epoch(self, queue: str, epoch: int) -> None:
+    async def claim_epoch(self, queue: str) -> int:
+        """Voids all earlier claims, and returns one for `set_epoch`. Raises Conflict as that does."""
+        key = f"storage.{token(queue)}"
+        return await self._kv.stream.append(key, b"", expecting(await self._revision_if_unset(queue)))
+
+    async def set_epoch(self, queue: str, epoch: int, claim: int = 0) -> None:
         """Raises Conflict if the queue has one."""
         key, entry = f"storage.{token(queue)}", StorageEntry(epoch, FORMAT)
-        present, revision = await self._kv.get(key, StorageEntry)
+        revision = claim or await self._revision_if_unset(queue)
+        self._apply(key, entry, await self._kv.put(key, entry, expect=revision))
+
+    async def _revision_if_unset(self, queue: str) -> int:
+        present, revision = await self._kv.get(f"storage.{token(queue)}", StorageEntry)
         if present:
             raise Conflict(f"queue {queue!r} has its streams already")
-        self._apply(key, entry, await self._kv.put(key, entry, expect=revision))
+        return revision
 
     async def remove_epoch(self, queue: str) -> None:
         await self._put(f"storage.{token(queue)}", None)

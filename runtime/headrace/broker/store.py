@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from headrace.broker import migrations
 from headrace.broker.catalog import Catalog
 from headrace.broker.cluster import rpc
 from headrace.broker.cluster.lease import living_pods
@@ -66,9 +67,11 @@ class Store:
         return self.storage.queue(name, self.catalog.epoch(name))
 
     async def put_queue(self, entry: QueueEntry, replicas: int) -> None:
+        """A queue of an earlier format gets its streams from the migration."""
+        old = await migrations.old_queues(self.storage, entry.name)  # First: they go once the epoch is set.
         if epoch := await self.catalog.stored_epoch(entry.name):
             await self.storage.queue(entry.name, epoch).ensure(replicas)
-        else:
+        elif not old:
             await self.storage.drop_queue_streams(entry.name)  # An earlier try may have left some.
             storage = self.storage.queue(entry.name, new_epoch())
             await storage.ensure(replicas)
@@ -78,6 +81,7 @@ class Store:
     async def remove_queue(self, name: str, delete_data: bool) -> None:
         await self.catalog.put_queue(name, None)
         if delete_data:
+            await migrations.drop_old_queue(self.storage, name)
             await self.catalog.remove_epoch(name)
             await self.storage.drop_queue_streams(name)
             await self.storage.ids.purge(f"{token(name)}.>")

@@ -1,55 +1,141 @@
-"""All that NATS holds for Headrace as one tar archive: its contents, then two files for each stream."""
+"""All that NATS holds for Headrace as one tar archive, taken while jobs run.
 
+After `contents` come each account's files: two for each stream that its queues share, and one for each queue.
+"""
+
+import asyncio
+import contextlib
 import io
 import tarfile
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import zlib
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from typing import IO
 
 import msgspec
+from msgspec import Struct
 
+from headrace.broker import migrations
 from headrace.broker.access.auth import Access
 from headrace.broker.access.connections import Connections
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.backup import snapshot
-from headrace.broker.errors import BrokerError
-from headrace.broker.formats import Versioned, decode, encode
-from headrace.broker.layout import NamespaceNames
+from headrace.broker.backup.queue_file import restore_queue, save_queue
+from headrace.broker.catalog import Catalog
+from headrace.broker.errors import BrokerError, Outdated, Unavailable
+from headrace.broker.formats import Flag, encode
+from headrace.broker.layout import BACKUP_PIN
 from headrace.broker.nats.stream import extents
+from headrace.broker.queue.snapshot import load_state
+from headrace.broker.queue.state import QueueState
+from headrace.broker.storage import NamespaceStorage, QueueStorage
+from headrace.broker.tasks import beside
 
-# Streams are saved in this order. Whatever names a job goes before the line, so that it cannot name a job
-# that the saved line never held. A stream that jobs leave goes before the one that they move to.
-_ORDER = ("timers", "state", "journal", "ids", "line", "dead", "notices")
+PIN_SECONDS = 20.0  # It is left to run out, since another backup may be under way.
+PIN_RENEWAL = 3.0
+
+_CONTENTS, _END = "contents", "end"
+_DESCRIPTION, _DATA, _QUEUE = "backup.json", "stream.tar.s2", "queue"  # under ACCOUNT/NAME/
 
 
-class Contents(Versioned):
+class Contents(Struct, tag=2, tag_field="v"):
     tenants: list[Tenant]
-    streams: list[tuple[str, str]]  # account and name, in the archive's order
+
+
+@dataclass
+class Copied:
+    namespaces: int
+    queues: int = 0
 
     def __str__(self) -> str:
-        return f"{len(self.streams)} streams of {len(self.tenants)} namespaces"
+        return f"{self.queues} queues of {self.namespaces} namespaces"
 
 
-async def save(access: Access, file: IO[bytes]) -> Contents:
-    """Streams are read one after another, so the archive is consistent only if no worker is connected."""
+async def save(access: Access, file: IO[bytes]) -> Copied:
+    """The archive holds every job that was accepted before the call and is unfinished when it returns."""
+    tenants = await access.directory.all()
+    copied = Copied(len(tenants))
     async with _own_connections(access) as connections:
-        contents = await _contents(access, connections)
         with tarfile.open(fileobj=file, mode="w|") as archive:
-            _add(archive, "contents", io.BytesIO(encode(contents)))
-            for account, stream in contents.streams:
-                with tempfile.TemporaryFile() as data:
-                    description = await snapshot.take(await connections.to(account), stream, data)
-                    _add(
-                        archive,
-                        f"{account}/{stream}/backup.json",
-                        io.BytesIO(msgspec.json.encode(description)),
-                    )
-                    _add(archive, f"{account}/{stream}/stream.tar.s2", data)
-    return contents
+            await _add(archive, _CONTENTS, io.BytesIO(encode(Contents(tenants))))
+            for account, name in _accounts(access, tenants).items():
+                namespace = NamespaceStorage(await connections.to(account), name)
+                if await namespace.kv.stream.extent_if_any():
+                    await _pin(namespace)
+                    async with beside(_keep_pinned(namespace)):
+                        copied.queues += await _save_account(archive, account, namespace)
+            await _add(archive, _END, io.BytesIO())
+    return copied
 
 
-async def restore(access: Access, file: IO[bytes], replicas: int) -> Contents:
+async def _save_account(archive: tarfile.TarFile, account: str, namespace: NamespaceStorage) -> int:
+    """In this order: which jobs have finished, then what jobs leave behind, then the jobs.
+
+    So a job that counts as finished has its cursors saved and the jobs that it published, and an id that
+    counts as seen has its job.
+    """
+    states: dict[QueueStorage, QueueState] = {}
+    await _load_states(namespace, states)
+    shared = [stream.name for stream in (namespace.kv.stream, namespace.ids, namespace.notices)]
+    present = await extents(namespace.connection, f"{namespace.root}.>")
+    for stream in await migrations.streams_to_save(namespace, [name for name in shared if name in present]):
+        with tempfile.TemporaryFile() as data:
+            description = await snapshot.take(namespace.connection, stream, data)
+            await _add(archive, f"{account}/{stream}/{_DESCRIPTION}", io.BytesIO(encode(description)))
+            await _add(archive, f"{account}/{stream}/{_DATA}", data)
+    await _load_states(namespace, states)  # Those of queues that were made meanwhile, whose ids we may have.
+    saved = 0
+    for storage, state in states.items():
+        with tempfile.TemporaryFile() as data:
+            async with _unless_deleted(storage):
+                await save_queue(storage, state, data)
+                await _add(archive, f"{account}/{storage.name}/{_QUEUE}", data)
+                saved += 1
+    return saved
+
+
+async def _load_states(namespace: NamespaceStorage, states: dict[QueueStorage, QueueState]) -> None:
+    """Adds those that are missing, also of deleted queues that keep their jobs."""
+    catalog = Catalog(namespace.kv)
+    try:
+        await catalog.watch()
+    finally:
+        await catalog.close()
+    for name in sorted(catalog.storages):
+        if (storage := namespace.queue(name, catalog.epoch(name))) not in states:
+            async with _unless_deleted(storage):
+                states[storage] = await load_state(storage)
+
+
+@contextlib.asynccontextmanager
+async def _unless_deleted(storage: QueueStorage) -> AsyncIterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        if await Catalog(storage.kv).stored_epoch(storage.name) != storage.epoch:
+            return
+        if isinstance(error, Outdated):
+            raise BrokerError(
+                f"the backup was held up for so long that jobs of queue {storage.name!r} in namespace "
+                f"{storage.namespace.namespace!r} have moved; it is not whole, so take it again"
+            ) from error
+        raise
+
+
+async def _pin(namespace: NamespaceStorage) -> None:
+    """A full disk takes no pin, and is no reason to fail. If a job is removed for want of one, we notice."""
+    with contextlib.suppress(Unavailable):
+        await namespace.kv.put(BACKUP_PIN, Flag(namespace.connection.now()), ttl=PIN_SECONDS)
+
+
+async def _keep_pinned(namespace: NamespaceStorage) -> None:
+    while True:
+        await asyncio.sleep(PIN_RENEWAL)
+        await _pin(namespace)
+
+
+async def restore(access: Access, file: IO[bytes], replicas: int) -> Copied:
     """Only into a NATS that holds no namespace yet, so that nothing is overwritten."""
     await access.directory.prepare(replicas)
     if present := await access.directory.all():
@@ -59,40 +145,75 @@ async def restore(access: Access, file: IO[bytes], replicas: int) -> Contents:
         )
     try:
         with tarfile.open(fileobj=file, mode="r|") as archive:
-            contents = decode(_next_file(archive, "contents").read(), Contents)
-            await _restore(access, archive, contents, replicas)
-    except tarfile.TarError as error:
+            async with _own_connections(access) as connections:
+                return await _restore(access, connections, archive, replicas)
+    except (tarfile.TarError, zlib.error) as error:
         raise BrokerError(
             f"this is not a whole backup ({error}); start again with empty volumes and another copy"
         ) from error
-    return contents
 
 
-async def _restore(access: Access, archive: tarfile.TarFile, contents: Contents, replicas: int) -> None:
+async def _restore(
+    access: Access, connections: Connections, archive: tarfile.TarFile, replicas: int
+) -> Copied:
+    contents = msgspec.json.decode(
+        _next_file(archive, _CONTENTS).read(), type=Contents | migrations.OldBackup
+    )
     for tenant in contents.tenants:
         await access.directory.change(tenant.namespace, lambda _, saved=tenant: saved)  # type: ignore[misc]
         await access.servers.push(tenant)
-    async with _own_connections(access) as connections:
+    namespaces = {
+        account: NamespaceStorage(await connections.to(account), name)
+        for account, name in _accounts(access, contents.tenants).items()
+    }
+    copied = Copied(len(contents.tenants))
+    for path, file in _files(archive, contents):
+        account, name, kind = path.split("/")
+        namespace = namespaces[account]
+        if kind == _QUEUE:
+            await restore_queue(namespace, name, file, replicas)
+            copied.queues += 1
+        else:
+            description = msgspec.json.decode(file.read())
+            data = _next_file(archive, f"{account}/{name}/{_DATA}")
+            await snapshot.put_back(namespace.connection, description, data, replicas)
+            if name == namespace.kv.stream.name:
+                await _forget_processes_and_epochs(namespace)
+    for namespace in namespaces.values():
+        copied.queues += await migrations.migrate(namespace, Catalog(namespace.kv), replicas, restored=True)
+    return copied
+
+
+def _files(
+    archive: tarfile.TarFile, contents: Contents | migrations.OldBackup
+) -> Iterator[tuple[str, IO[bytes]]]:
+    if isinstance(contents, migrations.OldBackup):
         for account, stream in contents.streams:
-            description = msgspec.json.decode(_next_file(archive, f"{account}/{stream}/backup.json").read())
-            data = _next_file(archive, f"{account}/{stream}/stream.tar.s2")
-            await snapshot.put_back(await connections.to(account), description, data, replicas)
+            yield (path := f"{account}/{stream}/{_DESCRIPTION}"), _next_file(archive, path)
+        return
+    while (member := archive.next()) and (file := archive.extractfile(member)):
+        if member.name == _END:
+            return
+        yield member.name, file
+    raise tarfile.ReadError("its end is missing")
 
 
-async def _contents(access: Access, connections: Connections) -> Contents:
-    contents = Contents(await access.directory.all(), [])
-    for tenant in contents.tenants:
-        for account in (tenant.account,) if access.logins.external else (*tenant.former, tenant.account):
-            names = await extents(await connections.to(account), f"{NamespaceNames(tenant.namespace).root}.>")
-            contents.streams += [(account, name) for name in sorted(names, key=_position)]
-    return contents
+async def _forget_processes_and_epochs(namespace: NamespaceStorage) -> None:
+    for pattern in "live.*.summary", "live.*.lease.*", "live.*.wanted", "leader.*", "lock.*", "storage.*":
+        await namespace.kv.erase(pattern)
+    await namespace.kv.erase(BACKUP_PIN)
 
 
-def _position(stream: str) -> tuple[int, str]:
-    return _ORDER.index(stream.partition("_")[0]), stream
+def _accounts(access: Access, tenants: list[Tenant]) -> dict[str, str]:
+    """The namespace of each. In an external NATS, all namespaces of one name have the same streams."""
+    return {
+        account: tenant.namespace
+        for tenant in tenants
+        for account in ((tenant.account,) if access.logins.external else (*tenant.former, tenant.account))
+    }
 
 
-@asynccontextmanager
+@contextlib.asynccontextmanager
 async def _own_connections(access: Access) -> AsyncIterator[Connections]:
     connections = Connections(access.logins, "headrace-backup")
     try:
@@ -101,11 +222,12 @@ async def _own_connections(access: Access) -> AsyncIterator[Connections]:
         await connections.close_all()
 
 
-def _add(archive: tarfile.TarFile, name: str, file: IO[bytes]) -> None:
+async def _add(archive: tarfile.TarFile, name: str, file: IO[bytes]) -> None:
+    """In a thread, so that the pin is renewed however slowly the archive is taken from us."""
     member = tarfile.TarInfo(name)
     member.size = file.seek(0, io.SEEK_END)
     file.seek(0)
-    archive.addfile(member, file)
+    await asyncio.to_thread(archive.addfile, member, file)
 
 
 def _next_file(archive: tarfile.TarFile, name: str) -> IO[bytes]:

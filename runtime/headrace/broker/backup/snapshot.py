@@ -1,4 +1,4 @@
-"""A stream as a file, and back. Sequence numbers survive, and so do the job ids made from them."""
+"""A stream as a file, and back. Sequence numbers survive."""
 
 import asyncio
 from functools import partial
@@ -39,7 +39,7 @@ async def take(connection: Connection, stream: str, file: IO[bytes]) -> dict[str
 async def put_back(
     connection: Connection, description: dict[str, Any], file: IO[bytes], replicas: int
 ) -> None:
-    config = description["config"] | {"num_replicas": replicas}
+    config = description["config"] | {"num_replicas": replicas, "sealed": False}  # or NATS refuses it
     request = description | {"config": config}
     answer = await connection.api(f"STREAM.RESTORE.{config['name']}", request, timeout=_PATIENCE)
     while data := file.read(_CHUNK_BYTES):

@@ -53,6 +53,14 @@ class KeyValue:
         newest = {stored.subject: stored for page in pages for stored in page}
         return {key: stored for key, stored in newest.items() if stored.body}
 
+    async def read(self, pattern: str) -> dict[str, Stored]:
+        """What the matching keys hold, from the stream's leader."""
+        newest: dict[str, Stored] = {}
+        async with self.tail(pattern) as tail:
+            while not tail.caught_up:
+                newest |= {stored.subject: stored for stored in await tail.read()}
+        return {key: stored for key, stored in newest.items() if stored.body}
+
     def tail(self, *patterns: str) -> Tail:
         return Tail(self.stream, list(patterns))
 
