@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.cluster.lease import living, reports_in
+from headrace.broker.cluster.lease import LEASE_SECONDS, living, reports_in
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Progress, decode, envelope_of
 from headrace.broker.layout import Log, name_of
@@ -173,7 +173,8 @@ class _Reading:
 
     def _is_outdated(self) -> bool:
         due = self.summary.next_due_at
-        lost = {*self.summary.running, *self.leases} - self.pods.keys()
+        renewed = {id for id, report in self.leases.items() if report.at > self.now - LEASE_SECONDS}
+        lost = {*self.summary.running, *self.leases} - renewed  # A stand-in has a lease too, and is no pod.
         return bool(lost) or (due is not None and due <= self.now)
 
     async def _is_queued(self, flow: str) -> bool:
