@@ -1,14 +1,10 @@
 import asyncio
 import io
 import os
-from contextlib import asynccontextmanager
 
 import pytest
 
-from hack.nats import Nats
 from headrace.broker.access import accounts
-from headrace.broker.access.auth import Access, AccessSettings
-from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.backup.archive import restore, save
 from headrace.broker.errors import BrokerError
 from headrace.broker.formats import QueueEntry
@@ -16,19 +12,8 @@ from headrace.broker.nats.connection import connect, once_known
 from headrace.broker.queue.intake import NewJob
 from headrace.broker.queue.listing import list_jobs
 from headrace.dispatch.control import tend
+from tests.support.accounts import empty_nats
 from tests.support.waiting import eventually
-
-SEED = new_seed()
-
-
-@asynccontextmanager
-async def empty_nats(folder, servers=1):
-    folder.mkdir()
-    (folder / "auth.conf").write_text(accounts.server_config(Keys(SEED)))
-    with Nats(folder, servers, accounts=True) as nats:
-        access = Access(AccessSettings(nats_url=nats.url), SEED, "test")
-        yield access
-        await access.close()
 
 
 async def fill(access, uid, jobs):

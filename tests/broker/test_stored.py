@@ -1,6 +1,5 @@
 """What any release stored opens whole in this one. See make_stored.py."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -8,10 +7,10 @@ import pytest
 from hack.nats import Nats
 from headrace.broker import migrations
 from headrace.broker.access.tenant import Tenant
-from headrace.broker.backup import snapshot
 from headrace.broker.formats import decode
 from headrace.broker.nats.connection import Login, connect
 from tests.support.rig import Rig
+from tests.support.stored import put_back
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -25,9 +24,7 @@ def stored(request):
 async def upgraded(stored, tmp_path):
     with Nats(tmp_path) as nats:
         connection = await connect(Login(nats.url), "restore")
-        for stream, description in json.loads((stored / "streams.json").read_text()).items():
-            with (stored / f"{stream}.tar.s2").open("rb") as file:
-                await snapshot.put_back(connection, description, file, 1)
+        await put_back(connection, stored)
         await connection.close()
         async with Rig(nats, tmp_path, "shop") as rig:
             await migrations.migrate(rig.store.storage, rig.store.catalog, 1)

@@ -7,6 +7,6 @@ from headrace.broker.migrations.format1 import (
     old_queues,
     streams_to_save,
 )
-from headrace.broker.migrations.migrate import migrate
+from headrace.broker.migrations.steps import migrate
 
 __all__ = ["OldBackup", "drop_old_queue", "listen_for_old_pods", "migrate", "old_queues", "streams_to_save"]

@@ -19,13 +19,16 @@ from headrace.broker.queue.state import KEPT_ERROR, RetryState
 from headrace.broker.queue.totals import Totals
 from headrace.broker.storage import NamespaceStorage
 
+SOON = 86_400.0  # seconds; a timer that is due later will not fire while we read
+
 _read_entry = msgspec.json.Decoder(format1.Entry).decode
 
 
 async def copy_queue(old: OldQueue, namespace: NamespaceStorage, catalog: Catalog, replicas: int) -> None:
     epoch = new_epoch()
     extents = [await stream.extent_if_any() for stream in (old.line, old.timers, old.dead)]
-    end = Log.BACKLOG.first_seq(epoch) + max(each.last_seq for each in extents if each) + 1
+    last = max(each.last_seq for each in extents if each)
+    end = Log.BACKLOG.first_seq(epoch) + 2 * last  # Each timer that fires meanwhile gets a new sequence.
     importer = await Importer.begin(namespace.queue(old.name, epoch_after(end)), catalog, replicas)
     ledger, _ = await old.kv.get(old.ledger, Ledger)
     notes = {
@@ -51,19 +54,21 @@ class _Converter:
         self._done: set[int] = set()  # since the ledger
         # Failed jobs that are still in the line. The old dispatcher may have copied them out before it died.
         self._leaving: set[tuple[Fate, str, float, int]] = set()
-        self._due: set[str] = set()  # the digests of timers that have fired, and are not in the line
+        # Timers go on firing, so one job may be read as a timer, as a fired timer and in the line.
+        self._fired: set[str] = set()  # the digests of their bodies, before the line is read
+        self._taken: set[str] = set()  # the same for those that have been dealt with
 
     async def run(self) -> None:
         old = self._old
         await self._copy_journal()
         async for page in _pages(old.timers, "due.>"):
-            self._due.update(digest(timer.body) for timer in page)
-        fired, first = set(self._due), (await old.line.extent()).first_seq
+            self._fired.update(digest(timer.body) for timer in page)
+        first = (await old.line.extent()).first_seq
         await self._copy_line([job for job in self._kept if job.seq < first])
         async for page in _pages(old.line, ">"):
             await self._copy_line(page)
         async for page in _pages(old.timers, ">"):
-            await self._copy_timers(page, fired)
+            await self._copy_timers(page)
         async for page in _pages(old.dead, f"{old.token}.>"):
             await self._copy_dead(page)
         await self._importer.finish(self._totals, self._ledger.started_at)
@@ -94,8 +99,8 @@ class _Converter:
                 self._retries[seq] = RetryState("", number, fate, attempt.due_at, error, attempt.deaths)
 
     async def _copy_line(self, page: list[Stored]) -> None:
-        if self._due:
-            self._due.difference_update(digest(job.body) for job in page)
+        if self._fired:
+            self._taken |= self._fired.intersection(digest(job.body) for job in page)
         jobs, retries = [], {}
         for old in page:
             if self._is_done(old.seq) or self._is_copy(old.body, Fate.REQUEUE):
@@ -109,14 +114,16 @@ class _Converter:
                     self._leaving.add((retry.fate, sent.id, sent.queued_at, retry.attempt))
         await self._importer.add_jobs(jobs, retries)
 
-    async def _copy_timers(self, page: list[Stored], fired: set[str]) -> None:
-        def counts(timer: Stored) -> bool:
-            if timer.subject.startswith("due."):
-                return digest(timer.body) in self._due
-            return not fired or digest(timer.body) not in fired
-
-        timers = (each for each in page if counts(each) and not self._is_copy(each.body, Fate.REQUEUE))
-        await self._importer.add_jobs([self._new_job(Log.DELAYED, timer) for timer in timers], {})
+    async def _copy_timers(self, page: list[Stored]) -> None:
+        jobs, soon = [], self._old.timers.connection.now() + SOON
+        for timer in page:
+            if (name := digest(timer.body)) not in self._taken and not self._is_copy(
+                timer.body, Fate.REQUEUE
+            ):
+                jobs.append(self._new_job(Log.DELAYED, timer))
+                if (envelope_of(timer).due_at or 0) < soon:
+                    self._taken.add(name)
+        await self._importer.add_jobs(jobs, {})
 
     async def _copy_dead(self, page: list[Stored]) -> None:
         jobs = []

@@ -1,7 +1,7 @@
 """The steps of a namespace's migration from format 1. It may be cut off at any point, and run again.
 
 1. Wait until the old pods are gone, so that their running jobs finish. The operator has scaled them to 0.
-2. Seal the old streams, so that an old gateway answers 503 and no timer fires.
+2. Seal the old streams, so that an old gateway answers 503.
 3. Copy each queue. It is migrated, and back in use, once its epoch is set.
 4. Drop the old streams and keys.
 """
@@ -9,6 +9,7 @@
 import asyncio
 import logging
 import time
+from typing import Any
 
 from headrace.broker.catalog import Catalog
 from headrace.broker.errors import Rejected
@@ -72,24 +73,37 @@ async def _wait_for_pods(namespace: NamespaceStorage) -> None:
 
 
 async def _seal_queue(queue: OldQueue) -> None:
-    """The line first takes the jobs that have come due: one that it took and ran may still be a timer."""
-    await _seal(queue.timers)
-    if (await queue.line.info())["config"].get("sources") and await queue.timers.extent_if_any():
-        first, deadline = None, 0.0
-        while due := await queue.timers.first("due.>"):
-            if due.seq != first:
-                first, deadline = due.seq, time.monotonic() + SOURCE_PATIENCE
-            if time.monotonic() > deadline:
-                break
-            await asyncio.sleep(POLL_SECONDS)
+    """NATS cannot seal the timers. They take no new job, and one that fires stays among them."""
+    if await queue.timers.extent_if_any():
+        await _update(queue.timers, subjects=[f"{queue.timers.prefix}due.>"], deny_delete=True)
+        if (await queue.line.info())["config"].get("sources"):
+            await _wait_for_source(queue.timers)
+    await _update(queue.line, sources=None)  # First, so that the line never refuses a job from the timers.
     await _seal(queue.line)
     await _seal(queue.journal)
 
 
+async def _wait_for_source(timers: Stream) -> None:
+    """A timer is removed a moment after the line took its job, which may have run and left the line since."""
+    last, first, deadline = (await timers.extent()).last_seq, None, 0.0
+    while (due := await timers.first("due.>")) and due.seq <= last:
+        if due.seq != first:
+            first, deadline = due.seq, time.monotonic() + SOURCE_PATIENCE
+        if time.monotonic() > deadline:
+            return
+        await asyncio.sleep(POLL_SECONDS)
+
+
 async def _seal(stream: Stream) -> None:
-    if await stream.extent_if_any() and not (config := (await stream.info())["config"]).get("sealed"):
-        sealed = {"sealed": True, "sources": None, "metadata": config.get("metadata", {}) | _SEALED}
-        await stream.connection.api(f"STREAM.UPDATE.{stream.name}", config | sealed, timeout=30)
+    if await stream.extent_if_any():
+        metadata = (await stream.info())["config"].get("metadata", {})
+        await _update(stream, sealed=True, metadata=metadata | _SEALED)
+
+
+async def _update(stream: Stream, **settings: Any) -> None:
+    config = (await stream.info())["config"]
+    if any(config.get(name) != value for name, value in settings.items()):
+        await stream.connection.api(f"STREAM.UPDATE.{stream.name}", config | settings, timeout=30)
 
 
 async def _drop_all(namespace: NamespaceStorage) -> None:
