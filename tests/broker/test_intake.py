@@ -5,6 +5,7 @@ import pytest
 
 from headrace.broker.errors import Full, NotFound, Refused
 from headrace.broker.queue.intake import NewJob
+from headrace.dispatch.control import tend
 from headrace.spec.runs import JobState
 from tests.support.waiting import eventually
 
@@ -95,15 +96,22 @@ async def test_an_unknown_queue_is_named(rig):
         await rig.publish(1, queue="nowhere")
 
 
-async def test_a_delayed_job_joins_the_line_when_due_with_no_pod(rig):
+async def test_a_delayed_job_joins_the_backlog_when_due_with_no_pod(rig):
     await rig.queue()
     await rig.publish("next year", delay=365 * 86400)
     await rig.publish("first")
     await rig.publish("soon", "too", delay=0.1, key="k")
+    await eventually(lambda: due_jobs_released(rig))
     await rig.counts(waiting=3, delayed=1)
     assert messages(await rig.jobs(JobState.WAITING)) == ["first", "soon", "too"]
     (later,) = await rig.jobs(JobState.DELAYED)
     assert later.due_at - later.queued_at == pytest.approx(365 * 86400)
+
+
+async def due_jobs_released(rig):
+    if (await rig.facts()).needs_dispatcher:
+        await tend(rig.store, "q")
+    return (await rig.facts()).delayed == 1
 
 
 async def test_jobs_return_with_the_queues_name_unless_deleted(rig):

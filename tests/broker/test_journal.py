@@ -2,15 +2,17 @@ import time
 
 import pytest
 
-from headrace.broker.formats import Attempt
+from headrace.broker.errors import Refused
+from headrace.broker.formats import encode
 from headrace.broker.queue import journal
+from headrace.broker.queue.events import Attempt, Entry
 from headrace.broker.queue.journal_search import Query
 from headrace.spec.runs import Outcome
 
 
 async def write(rig, queue, *jobs, flow="f", outcome=Outcome.COMPLETED):
     attempts = [Attempt(job, flow, 1, outcome, 0, 0, time.time(), [], []) for job in jobs]
-    await journal.record_aside(rig.store.storage.queue(queue), attempts)
+    await rig.store.queue(queue).journal.append(journal.EVENTS, encode(Entry(time.time(), attempts)))
 
 
 @pytest.fixture
@@ -58,8 +60,24 @@ async def test_following_gives_only_what_is_new(written):
     assert numbers(await written.store.journal.follow(Query(), page.cursor)) == []
 
 
-async def test_a_queue_that_is_gone_has_an_empty_journal(rig):
-    assert await rig.journal(queue="gone") == []
+async def test_entries_expire_by_their_own_times_but_not_before_a_checkpoint_has_them(rig):
+    await rig.queue(journal={"keep": "1h"})
+    storage = rig.store.queue("q")
+    for hours in (5, 4, 3, 2, 0.5, 0):
+        attempt = Attempt(str(hours), "f", 1, Outcome.COMPLETED, 0, 0, 0, [], [])
+        await storage.journal.append(journal.EVENTS, encode(Entry(time.time() - hours * 3600, [attempt])))
+    await journal.trim(storage, rig.store.catalog, checkpointed=2)
+    assert [record.job for record in await rig.journal()] == ["3", "2", "0.5", "0"]
+    await journal.trim(storage, rig.store.catalog, checkpointed=6)
+    assert [record.job for record in await rig.journal()] == ["0.5", "0"]
+
+
+async def test_refusals_are_bounded_with_no_pod(rig):
+    await rig.queue(active=False)
+    for _ in range(1000):
+        with pytest.raises(Refused):
+            await rig.publish(1)
+    assert 100 <= (await rig.store.queue("q").journal.extent()).messages <= 125
 
 
 async def test_a_made_up_cursor_is_refused(rig):
@@ -69,9 +87,9 @@ async def test_a_made_up_cursor_is_refused(rig):
 
 async def test_trimming_drops_the_oldest_but_nothing_uncounted(written, monkeypatch):
     monkeypatch.setattr(journal, "JOURNAL_BYTES", 2000)
-    storage = written.store.storage.queue("a")
-    await journal.trim(storage, counted=5)
+    storage = written.store.queue("a")
+    await journal.trim(storage, written.store.catalog, checkpointed=5)
     assert (await storage.journal.extent()).first_seq == 6
-    await journal.trim(storage, counted=34)
+    await journal.trim(storage, written.store.catalog, checkpointed=34)
     assert 0 < (await storage.journal.extent()).bytes <= 2000
     assert (await written.journal(queue="a"))[-1].job == "299"

@@ -7,7 +7,7 @@ import os
 import signal
 import time
 
-from headrace.broker.storage import LEASE
+from headrace.broker.cluster.lease import LEASE_SECONDS
 from tests.chaos.checker import SLACK
 from tests.support.namespace import is_ready
 from tests.support.waiting import eventually
@@ -46,7 +46,7 @@ class Faults:
 
     async def freeze_worker(self, fault):
         fault.costs_a_seat = True
-        await self._freeze(LEASE + 5)
+        await self._freeze(LEASE_SECONDS + 5)
         fault.thawed = time.monotonic()
 
     async def stall_worker(self, fault):

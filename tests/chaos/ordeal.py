@@ -7,8 +7,7 @@ import time
 
 from hack.sandbox.sandbox import Sandbox
 from headrace import Client
-from headrace.broker.cluster.lease import MARGIN, RENEWAL
-from headrace.broker.storage import LEASE
+from headrace.broker.cluster.lease import LEASE_SECONDS, MARGIN, RENEWAL
 from tests.chaos.checker import Fault
 from tests.chaos.faults import QUEUES, Faults
 from tests.chaos.traffic import Traffic
@@ -79,7 +78,7 @@ async def strike(faults, kind, traffic):
     await getattr(faults, kind)(fault)
     await moving(traffic)
     fault.ended = time.monotonic()
-    if kind in ("kill_nats", "partition") and fault.ended - fault.began > LEASE - MARGIN - RENEWAL:
+    if kind in ("kill_nats", "partition") and fault.ended - fault.began > LEASE_SECONDS - MARGIN - RENEWAL:
         fault.costs_a_seat = True  # The outage was long enough for seats to lapse.
     return fault
 

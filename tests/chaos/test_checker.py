@@ -16,7 +16,7 @@ async def send_one_late(rig, messages):
 
 async def cancel_one(rig, messages):
     receipts = await rig.publish(*messages)
-    await rig.store.queue("q").cancel(receipts[7].id)
+    await rig.cancel(receipts[7].id)
 
 
 async def send(rig, messages):

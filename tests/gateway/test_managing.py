@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from headrace.client import ApiError
+from headrace.dispatch.control import Control
 from tests.support.gateway import new_team, running_gateway
 
 CURSOR_STEP = {"name": "read", "readSql": {"url": "sqlite:///a.db", "query": "select 1", "cursor": ["id"]}}
@@ -150,7 +151,8 @@ async def test_following_misses_nothing_while_the_gateway_is_away(tmp_path):
             assert [record["job"] for record in await anext(news)] == ["b"]
 
             gateway.process.kill()
-            await team.store.queue("orders").cancel("c")
+            async with Control(team.store, "orders") as control:
+                await control.cancel("c")
             publishing = asyncio.create_task(team.client().publish("orders", "while away"))
             await asyncio.to_thread(gateway.process.start)
 

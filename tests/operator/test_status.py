@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headrace.broker.formats import Attempt, Fate, Running
+from headrace.broker.queue.events import Attempt, Fate
 from headrace.broker.queue.stats import FlowStats, QueueStats
 from headrace.spec import FlowStatus, QueueStatus
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
@@ -17,13 +17,13 @@ from headrace_operator.workloads.pods import rollout_problem
 from tests.support.resources import seen_deployment, seen_flow, seen_queue
 
 MONDAY, TUESDAY = datetime(2027, 1, 4, tzinfo=UTC), datetime(2027, 1, 5, tzinfo=UTC)
-RUN = Running("job", "import", 1, 0, 0, 0, [1])
+RUN = Progress("job", 0, [])
 FAILURE = Failure(FailureKind.PERMANENT, "bad card number 4111", "step 'say' failed")
 
 
 def ended(outcome: Outcome, fate: Fate = Fate.DONE) -> Attempt:
     failure = FAILURE if outcome is Outcome.FAILED else None
-    return Attempt("job", "import", 1, outcome, 1, 2, 3, [], [1], fate, failure=failure)
+    return Attempt("job", "import", 1, outcome, 1, 2, 3, [], [1], "-", fate, failure=failure)
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ async def test_a_stream_with_no_leader_holds_up_its_own_queue_only(control_plane
     await passes_until("deployment", "headrace-healthy", lambda it: it["spec"]["replicas"] == 1)
     storage = (await store()).storage
     with pytest.raises(Unavailable):  # What a backup and a drop begin with.
-        await extents(storage.connection, f"{storage.names.root}.>")
+        await extents(storage.connection, f"{storage.root}.>")
 
     lost.start()
     await passes_until("queue", "lame", lambda it: it["status"]["jobs"]["waiting"])

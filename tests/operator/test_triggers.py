@@ -7,7 +7,9 @@ import pytest
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.queue.intake import NewJob
+from headrace.broker.queue.listing import list_jobs
 from headrace.broker.store import Store
+from headrace.spec.runs import JobState
 from headrace_operator.kube.resources import SeenFlow
 from headrace_operator.tenant.triggers import Triggers
 from tests.support import resources
@@ -36,7 +38,8 @@ async def deploy(store: Store, uid: str = "first", **trigger) -> SeenFlow:
 async def waiting(store: Store) -> list[str]:
     """The end of each job's id: the minute and second of its tick, or `once`."""
     return [
-        job.id.removesuffix("Z")[-5:].lstrip("@") async for job in store.queue("orders").jobs("waiting", None)
+        job.id.removesuffix("Z")[-5:].lstrip("@")
+        async for job in list_jobs(store.queue("orders"), store.catalog, JobState.WAITING)
     ]
 
 

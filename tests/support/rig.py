@@ -5,6 +5,9 @@ import itertools
 import json
 import secrets
 import sys
+from pathlib import Path
+
+import msgspec
 
 from hack.process import Process
 from headrace.broker.formats import FlowEntry, QueueEntry
@@ -60,12 +63,16 @@ class Rig:
             "HEADRACE_POD": pod,
             "HEADRACE_NATS_URL": nats_url or self.nats.url,
             "HEADRACE_SECRETS_DIR": str(self.folder / "secrets"),
+            "HEADRACE_READY_FILE": str(self.folder / f"{pod}.ready"),
             "HEADRACE_ROOTS": json.dumps([str(self.folder)]),
         }
         worker = Process([sys.executable, "-m", "headrace.worker"], self.folder / f"{pod}.log", settings)
         worker.start()
         self.workers.append(worker)
         return worker
+
+    def ready_file(self, worker):
+        return Path(worker.env["HEADRACE_READY_FILE"])
 
     async def pods(self, count, queue="q"):
         """Starts workers, and waits until they have leases."""
@@ -108,6 +115,14 @@ class Rig:
             job
             async for job in list_jobs(self.store.queue(queue), self.store.catalog, state and JobState(state))
         ]
+
+    async def stored_jobs(self, queue="q"):
+        """How many jobs are on disk, finished or not."""
+        storage = self.store.queue(queue)
+        count = sum([(await stream.extent()).messages for stream in storage.log_streams.values()])
+        async for page in storage.held.scan("index.*"):
+            count += sum(len(msgspec.msgpack.decode(index.body)) for index in page)
+        return count
 
     async def purge(self, *states, queue="q"):
         async with Control(self.store, queue) as control:

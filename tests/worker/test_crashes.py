@@ -4,8 +4,8 @@ import asyncio
 import os
 import signal
 
+from headrace.broker.cluster.lease import LEASE_SECONDS, living_pods
 from headrace.spec.runs import JobState
-from headrace.broker.storage import LEASE
 from tests.support.relay import Relay
 from tests.support.rig import post
 from tests.support.waiting import eventually
@@ -91,13 +91,13 @@ async def test_a_rollout_lets_a_job_finish_under_its_old_spec(rig, receiver):
 
 
 async def draining(rig):
-    return any(seat.draining for seat in await rig.store.storage.queue("q").seats())
+    return any(pod.draining for pod in (await living_pods(rig.store.queue("q"))).values())
 
 
-async def test_python_that_spins_keeps_its_seat_and_ends_at_the_timeout(rig, receiver):
+async def test_python_that_spins_keeps_its_lease_and_ends_at_the_timeout(rig, receiver):
     await rig.queue(workers=2)
     await rig.flow(
-        post(receiver), python("while True: pass"), timeout=f"{LEASE + 5:g}s", restart={"attempts": 0}
+        post(receiver), python("while True: pass"), timeout=f"{LEASE_SECONDS + 5:g}s", restart={"attempts": 0}
     )
     await rig.pods(2)
     await rig.publish(1)
@@ -135,7 +135,7 @@ async def test_a_job_that_kills_its_whole_pod_is_dead_and_its_neighbours_are_not
     restarts.cancel()
     (dead,) = await rig.jobs()
     assert bytes(dead.message) == b"2"
-    assert len(rig.workers) in (6, 7)  # The first death may come before the seat lists the job.
+    assert len(rig.workers) in (6, 7)  # The first death may come before the journal lists the job.
     assert "died under it 5 times" in dead.error
 
 

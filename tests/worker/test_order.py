@@ -83,7 +83,7 @@ async def test_the_jobs_of_an_inactive_flow_wait_and_hold_up_nothing(rig, receiv
     rig.worker()
     await rig.counts(waiting=2)
     assert {job.reason for job in await rig.jobs()} == {"flow 'idle' is inactive"}
-    await eventually(lambda: line_holds(rig, 2))
+    await eventually(lambda: stores(rig, 2))
     await rig.flow(post(receiver), name="idle", trigger=MANUAL)
     facts = await rig.counts()
     assert (sorted(receiver.seen), facts.outcomes) == (["first", "second"], {"Completed": 5002})
@@ -112,19 +112,19 @@ async def test_other_keys_move_past_a_long_blocked_one_which_then_keeps_its_orde
     rig.worker()
     await rig.counts(blocked=1, waiting=13_999)
     assert sorted(receiver.seen) == [-1000, 0]
-    await rig.store.queue("q").redrive(lambda job: True)
+    await rig.redrive()
     facts = await rig.counts()
     assert receiver.seen[2:] == list(range(0, 14_000, 1000))
     assert facts.outcomes == {"Completed": 14_001, "Failed": 1}
 
 
-async def test_finished_jobs_leave_the_line_behind_a_long_one(rig, receiver):
+async def test_finished_jobs_leave_the_disk_behind_a_long_one(rig, receiver):
     await rig.queue(workers=2, workersPerPod=2)
     await rig.flow(post(receiver))
     async with receiver.holding(0):
         await rig.publish(*range(200))
         rig.worker()
-        await eventually(lambda: line_holds(rig, 1))
+        await eventually(lambda: stores(rig, 1))
         await rig.counts(running=1)
     await rig.counts()
     assert sorted(receiver.seen) == list(range(200))
@@ -187,7 +187,7 @@ async def test_jobs_that_finish_after_their_flow_is_deactivated_do_not_run_again
         await rig.publish("pin", flow="slow")
     await rig.until(lambda facts: facts.outcomes["Completed"] == 1)
     await rig.publish(*range(3000))
-    await eventually(lambda: line_holds(rig, 1))
+    await eventually(lambda: stores(rig, 1))
     await rig.flow(post(receiver), name="slow", trigger=MANUAL)
     await rig.counts()
     assert receiver.seen == ["x", "pin"]
@@ -218,5 +218,5 @@ async def test_a_blocked_job_of_an_inactive_flow_does_not_keep_a_queue_asleep(ri
     assert (await rig.facts()).startable
 
 
-async def line_holds(rig, count):
-    return (await rig.store.storage.queue("q").line.extent()).messages == count
+async def stores(rig, count):
+    return await rig.stored_jobs() == count

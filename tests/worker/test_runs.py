@@ -113,7 +113,7 @@ async def test_a_trial_runs_past_a_paused_queue_and_publishes_nothing(rig):
     await rig.queue("next")
     await rig.flow({"map": {"fields": {"n": "message + params.add"}}}, PASS_ON, parameters={"add": 1})
     rig.worker()
-    record = json.loads(await rig.store.trial("f", 1, {"add": 2}, sample=10, dry_run=False, timeout=60))
+    record = json.loads(await rig.store.test_run("f", 1, {"add": 2}, sample=10, dry_run=False, timeout=60))
     assert (record["outcome"], record["steps"][0]["messages"]) == ("Completed", [{"n": 3}])
     assert await sent(rig) == []
     assert await rig.journal() == []
@@ -122,14 +122,13 @@ async def test_a_trial_runs_past_a_paused_queue_and_publishes_nothing(rig):
 async def test_a_job_in_an_unknown_format_is_dead_and_holds_up_nothing(rig, receiver):
     await rig.queue(workers=2, workersPerPod=2)
     await rig.flow(post(receiver), restart={"attempts": 3})
-    storage = rig.store.storage.queue("q")
-    await storage.line.append(f"{storage.names.line}.-.-", b'[99,"from a later release"]')
+    await rig.store.queue("q").backlog.append("-.-", b'[99,"from a later release"]')
     await rig.publish(1)
     rig.worker()
     await rig.counts(dead=1)
     assert receiver.seen == [1]
     assert "format" in (await rig.jobs())[0].error
-    assert (await rig.store.queue("q").redrive(lambda job: True, cursor="dead:0"))[0] == 1
+    assert await rig.redrive() == 1
     await rig.until(lambda facts: facts.outcomes["Failed"] == 2)
 
 

@@ -14,6 +14,7 @@ from headrace.spec.runs import StepCount
 
 FORMAT = 2  # of a queue's streams as a whole
 NULL = Raw(b"null")
+UNREADABLE = "the job is not stored in a format that this release reads"
 
 
 class Envelope(Struct, tag=1, array_like=True, omit_defaults=True, gc=False):
@@ -172,7 +173,7 @@ def envelope_of(job: Stored) -> Envelope:
     try:
         return read_envelope(job.body)
     except ValueError:
-        return Envelope(f"unreadable-{job.seq}", 0.0, NULL)
+        return Envelope(f"unreadable-{job.seq}", 0.0, NULL, error=UNREADABLE)
 
 
 def rewritten(job: Stored, **changes: Any) -> bytes:

@@ -16,18 +16,18 @@ Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 @contextlib.asynccontextmanager
 async def beside(*loops: Coroutine[Any, Any, None]) -> AsyncIterator[Spawn]:
     """Runs the loops, and any that are spawned, during the block. The first error ends all, and is raised."""
-    tasks: set[asyncio.Task[Any]] = set()
+    tasks: dict[asyncio.Task[Any], None] = {}  # in the order of their starts
     failed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def spawn(work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        tasks.add(task := asyncio.create_task(work))
+        tasks[task := asyncio.create_task(work)] = None
         task.add_done_callback(ended)
         if failed.done():
             task.cancel()
         return task
 
     def ended(task: asyncio.Task[Any]) -> None:
-        tasks.discard(task)
+        del tasks[task]
         if not task.cancelled() and (error := task.exception()) and not failed.done():
             failed.set_exception(error)
 

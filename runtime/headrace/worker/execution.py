@@ -3,7 +3,7 @@
 from msgspec import Raw, Struct
 
 from headrace.broker.cluster.rpc import Run
-from headrace.broker.formats import NULL, Envelope, envelope_of, read_envelope
+from headrace.broker.formats import NULL, UNREADABLE, Envelope, envelope_of, read_envelope
 from headrace.broker.layout import batch_id
 from headrace.broker.queue.events import Attempt, Fate
 from headrace.engine import JobInfo, Result
@@ -54,10 +54,9 @@ def unpack(run: Run, flow: LoadedFlow, now: float) -> Execution:
         if run.batch:
             _gather(execution)
     except ValueError as error:
-        summary = "the job is not stored in a format that this worker reads"
         execution = Execution(run, flow, _job(run, flow, Envelope(envelope_of(run.jobs[0]).id, 0, NULL)), now)
         execution.readable = False
-        execution.result = Result(Failure(FailureKind.PERMANENT, f"{summary}: {error}", summary), [])
+        execution.result = Result(Failure(FailureKind.PERMANENT, f"{UNREADABLE}: {error}", UNREADABLE), [])
     if (run.crashes or run.interruptions) and (failure := exhausted(run.crashes, run.interruptions)):
         execution.result = Result(failure, [])
     return execution

@@ -1,7 +1,6 @@
 """Writes to a queue's journal, and keeps it within its age and size."""
 
 import asyncio
-import random
 import secrets
 import time
 from collections.abc import Callable
@@ -17,6 +16,7 @@ JOURNAL_BYTES = 128 * 1024 * 1024  # per queue, at most; the oldest entries go f
 ENTRY_EVENTS = 1000
 ENTRY_BYTES = 2 * 1024 * 1024
 REFUSED_REQUESTS_KEPT = 100
+REFUSALS_PURGED_EVERY = 23  # entries; a prime, so that no rhythm of other entries hides all of them
 
 EVENTS, REFUSALS = "events", "refusals"  # subjects
 
@@ -96,8 +96,8 @@ async def begin_term(storage: QueueStorage) -> int:
 
 async def record_refusals(storage: QueueStorage, refusals: list[Attempt]) -> None:
     """Whoever adds them also bounds them, since the queue may have no dispatcher."""
-    await storage.journal.append(REFUSALS, encode(Entry(storage.connection.now(), [*refusals])))
-    if random.random() < 4 / REFUSED_REQUESTS_KEPT:
+    seq = await storage.journal.append(REFUSALS, encode(Entry(storage.connection.now(), [*refusals])))
+    if seq % REFUSALS_PURGED_EVERY == 0:
         await storage.journal.purge(REFUSALS, keep=REFUSED_REQUESTS_KEPT)
 
 

@@ -204,6 +204,7 @@ class Journal:
 
     async def _extents(self, query: Query) -> dict[str, Extent]:
         if query.queue:
+            self._catalog.queue_spec(query.queue)
             extent = await self._queue(query.queue).journal.extent_if_any()
             return {query.queue: extent} if extent else {}
         held = await extents(self._storage.connection, f"{self._storage.root}.q.*.*.journal.>")

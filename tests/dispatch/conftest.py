@@ -1,0 +1,1 @@
+from tests.support.fixtures import lone_rig, nats, receiver, rig  # noqa: F401
