@@ -5,6 +5,14 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 WEB_INSTALLED := web/node_modules/.package-lock.json
 CONSOLE_FILES := runtime/headrace/console/static
+NPM = PATH="$$(dirname "$$($(BIN)/python -m hack.tools node)"):$$PATH" npm --prefix web
+
+# The oldest Python that is supported, and the image's. With those that are not in VENV, `make test` runs
+# only the tests that lean most on the standard library.
+PYTHONS := 3.11 3.13
+OWN_PYTHON = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
+TESTS ?= tests/language tests/engine tests/spec/test_models.py tests/spec/test_manifests.py \
+	tests/operator/test_cluster_authority.py
 
 .PHONY: help demo sandbox test lint lint-web e2e e2e-full chaos bench generate lock image
 
@@ -18,8 +26,15 @@ sandbox: $(INSTALLED) ## Keeps a sandbox up, with the console, until Ctrl-C
 	@$(BIN)/python -m hack.sandbox
 
 test: lint lint-web ## Lint, types and all tests that need no cluster of yours
-	cd web && npm test
+	$(NPM) test
 	$(BIN)/pytest -q -n 2 --dist loadgroup --durations 10
+	$(MAKE) $(addprefix test-python,$(filter-out $(OWN_PYTHON),$(PYTHONS)))
+
+test-python%: $(INSTALLED)
+	$(BIN)/uv venv -q --allow-existing --python "$$($(BIN)/python -m hack.tools python$*)" build/python$*
+	$(BIN)/uv pip install -q --python build/python$* --require-hashes --no-deps -r requirements/dev.txt
+	$(BIN)/uv pip install -q --python build/python$* --no-deps -e .
+	build/python$*/bin/pytest -q -n 2 --dist loadgroup $(TESTS)
 
 lint: $(INSTALLED) ## Style, import rules and types of the Python
 	$(BIN)/ruff check
@@ -28,7 +43,9 @@ lint: $(INSTALLED) ## Style, import rules and types of the Python
 	$(BIN)/mypy
 
 lint-web: $(WEB_INSTALLED) ## The same for the console's page, and that its built files are current
-	cd web && npm run lint && npm run types && npm run build -- --emptyOutDir --outDir ../build/console
+	$(NPM) run lint
+	$(NPM) run types
+	$(NPM) run build -- --emptyOutDir --outDir ../build/console
 	diff -rq build/console $(CONSOLE_FILES) || { echo "Run: make generate"; exit 1; }
 
 e2e: $(INSTALLED) ## Installs IMAGE and the chart on the cluster in KUBECONFIG, and tests them there
@@ -45,7 +62,7 @@ bench: $(INSTALLED) ## Measures Headrace beside its peers
 
 generate: $(INSTALLED) $(WEB_INSTALLED) ## Writes the CRDs, schemas, reference and the console's built page
 	$(BIN)/python -m hack.generate
-	cd web && npm run build
+	$(NPM) run build
 
 lock: $(INSTALLED) ## Pins pyproject.toml's dependencies; UPGRADE=--upgrade takes the newest
 	$(LOCK) -o requirements/runtime.txt
@@ -64,5 +81,5 @@ $(INSTALLED): pyproject.toml requirements/dev.txt
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps -e .
 	@touch $@
 
-$(WEB_INSTALLED): web/package-lock.json
-	cd web && npm ci --no-audit --no-fund
+$(WEB_INSTALLED): web/package-lock.json | $(INSTALLED)
+	$(NPM) ci --no-audit --no-fund

@@ -6,7 +6,6 @@ console's page shows, and sends it as HTML tables, with no script and no style.
 
 import html
 import json
-import shutil
 import statistics
 import threading
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 from hack.console import Console
 from hack.process import wait_for
 from hack.sandbox.sandbox import NAMESPACE, Sandbox
+from hack.tools import tool
 from tests.support.namespace import Namespace, is_ready
 from tests.support.resources import flow, queue, together
 
@@ -158,7 +158,7 @@ def main(runs: int) -> None:
         sync_playwright() as playwright,
     ):
         namespace = Namespace.create(sandbox)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=tool("chromium"), args=["--disable-gpu"])
         ours, plain = (browser.new_page(viewport={"width": 1440, "height": 900}) for _ in range(2))
         for page in (ours, plain):
             page.add_init_script(DRAWN)

@@ -10,6 +10,7 @@ import hashlib
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,9 @@ CONDA_SPECS = {
     "kube-apiserver": "kubernetes-server=1.34",
     "kube-controller-manager": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client=1.34",
+    "node": "nodejs=24",
+    "python3.11": "python=3.11",
+    "python3.13": "python=3.13",
 }
 
 OLDEST_NATS = (2, 14)
@@ -44,15 +48,25 @@ NATS_ARCHIVES = {  # The checksums are those that the official image is built wi
 }
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
+# What Playwright's build of Chromium needs, by the names of Ubuntu 24.04 and later.
+CHROMIUM_LIBRARIES = (
+    *("libasound2t64", "libatk-bridge2.0-0t64", "libatk1.0-0t64", "libatspi2.0-0t64", "libcairo2"),
+    *("libcups2t64", "libdbus-1-3", "libdrm2", "libgbm1", "libglib2.0-0t64", "libnspr4", "libnss3"),
+    *("libpango-1.0-0", "libx11-6", "libxcb1", "libxcomposite1", "libxdamage1", "libxext6", "libxfixes3"),
+    *("libxkbcommon0", "libxrandr2"),
+)
+
 
 class ToolMissing(Exception):
     """A tool cannot be fetched on this machine; the text says how to install it by hand."""
 
 
 def tool(name: str) -> Path:
-    """The path of `nats-server` or of a program in CONDA_SPECS, fetched on first use."""
+    """The path of `nats-server`, `chromium` or a program in CONDA_SPECS, fetched on first use."""
     if name == "nats-server":
         return _nats_server()
+    if name == "chromium":
+        return cached("chromium", _fetch_chromium) / "chromium"
     return conda_prefix(CONDA_SPECS[name]) / "bin" / name
 
 
@@ -64,7 +78,13 @@ def conda_prefix(*specs: str) -> Path:
 
 def debian_prefix(package: str) -> Path:
     """The folder in which a package of this machine's apt sources is unpacked, with what it needs besides."""
-    return cached(package, lambda folder: _unpack_with_dependencies(package, folder))
+    return cached(package, lambda folder: _unpack_with_dependencies(folder, package))
+
+
+def library_path(prefix: Path) -> str:
+    """LD_LIBRARY_PATH for programs among unpacked packages. PulseAudio has a folder of its own."""
+    patterns = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "usr/lib/*-linux-gnu/pulseaudio")
+    return ":".join(str(folder) for pattern in patterns for folder in prefix.glob(pattern))
 
 
 def cached(name: str, fetch: Callable[[Path], None]) -> Path:
@@ -124,9 +144,29 @@ def _unpack_nats(folder: Path) -> None:
         apt("download", "nats-server/forky")
 
 
-def _unpack_with_dependencies(package: str, folder: Path) -> None:
+def _fetch_chromium(folder: Path) -> None:
+    """A headless Chromium with libraries and a font of its own, behind the script `chromium`."""
+    if platform.freedesktop_os_release()["ID"] == "debian":
+        _unpack_with_dependencies(folder, "chromium-headless-shell", "fonts-dejavu-core")
+        program = folder / "usr/lib/chromium/chromium-headless-shell"
+    else:  # Ubuntu has Chromium only as a snap, which takes root.
+        _unpack_with_dependencies(folder, *CHROMIUM_LIBRARIES, "fonts-dejavu-core")
+        install = [sys.executable, "-m", "playwright", "install", "chromium-headless-shell"]
+        subprocess.run(install, env=os.environ | {"PLAYWRIGHT_BROWSERS_PATH": str(folder)}, check=True)
+        [program] = folder.glob("chromium_headless_shell-*/*/*headless[-_]shell")
+    fonts = folder / "fonts.conf"
+    fonts.write_text(
+        '<fontconfig><dir prefix="relative">usr/share/fonts</dir>'
+        '<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>'
+    )
+    command = ["env", f"LD_LIBRARY_PATH={library_path(folder)}", f"FONTCONFIG_FILE={fonts}", str(program)]
+    (folder / "chromium").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    (folder / "chromium").chmod(0o755)
+
+
+def _unpack_with_dependencies(folder: Path, *packages: str) -> None:
     with _unpacking_into(folder) as apt:
-        apt("install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", package)
+        apt("install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *packages)
 
 
 @contextmanager

@@ -10,12 +10,14 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    # The tests fetch nats-server, MariaDB and PgBouncer from Debian.
-    container: node:22-trixie
+    strategy:
+      fail-fast: false
+      matrix: {python: ["3.11", "3.13"]}
+    # The tests fetch nats-server, MariaDB, PgBouncer and Chromium from Debian.
+    container: python:${{ matrix.python }}-trixie
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - run: apt-get -qq update && apt-get -qq install -y --no-install-recommends chromium python3-venv
       # Without CI, because the public test cases are not here and their tests skip.
       - run: env -u CI make test
 

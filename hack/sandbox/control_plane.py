@@ -25,9 +25,9 @@ class ControlPlane(Cluster):
         self._running = ExitStack()
         # Not pytest's folder: the path of a Unix socket must be short.
         self.folder = Path(self._running.enter_context(tempfile.TemporaryDirectory(prefix="headrace-")))
-        self._authority = trustme.CA()
+        self.authority = trustme.CA()
         self._port = free_port()
-        self._authority.cert_pem.write_to_path(self.folder / "ca.crt")
+        self.authority.cert_pem.write_to_path(self.folder / "ca.crt")
         super().__init__(self.kubeconfig_for("admin", group="system:masters"))
 
     def __enter__(self) -> Self:
@@ -44,7 +44,7 @@ class ControlPlane(Cluster):
     def kubeconfig_for(self, user: str, group: str = "users") -> Path:
         """A kubeconfig for a user who has only the rights that are then bound to that name."""
         name = user.replace(":", "-")  # A colon would split KUBECONFIG.
-        login = self._authority.issue_cert("sandbox", common_name=user, organization_name=group)
+        login = self.authority.issue_cert("sandbox", common_name=user, organization_name=group)
         certificate, key, kubeconfig = (self.folder / f"{name}.{end}" for end in ("crt", "key", "kubeconfig"))
         login.cert_chain_pems[0].write_to_path(certificate)
         login.private_key_pem.write_to_path(key)
@@ -90,7 +90,7 @@ class ControlPlane(Cluster):
         return clients
 
     def _start_api_server(self, etcd: str) -> None:
-        serving = self._authority.issue_cert("127.0.0.1")
+        serving = self.authority.issue_cert("127.0.0.1")
         serving.cert_chain_pems[0].write_to_path(self.folder / "api.crt")
         serving.private_key_pem.write_to_path(self.folder / "api.key")
         egress = self._running.enter_context(tunnel(self.folder / "tunnel"))

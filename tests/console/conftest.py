@@ -1,9 +1,8 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hack.console import Console
+from hack.tools import tool
 from tests.support.console import Tab
 
 PATIENCE_MS = 60_000
@@ -14,8 +13,7 @@ expect.set_options(timeout=PATIENCE_MS)
 # Not for the session: Playwright holds this thread's event loop, which async tests elsewhere need.
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "the console's tests need `chromium` on PATH"
+    chromium = tool("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 

@@ -26,15 +26,19 @@ import asyncmy
 import asyncpg
 
 from hack.process import Process, free_port, listens
-from hack.tools import conda_prefix, debian_prefix
+from hack.tools import conda_prefix, debian_prefix, library_path
 from tests.support.certificates import lax_authority
 
 SERVERS = ("postgresql", "mysql", "mariadb")
 KINDS = (*SERVERS, "sqlite")
 POOLERS = ("pgbouncer-session", "pgbouncer-transaction")
 USER, PASSWORD = "tester", "s3cret-of-the-tests"
-# PostgreSQL and PgBouncer refuse to run as root. In a user namespace of its own, root goes by another name.
-_NOT_AS_ROOT = ["unshare", "--user"] if os.geteuid() == 0 else []
+# PostgreSQL and PgBouncer refuse to run as root. They get another user, and keep root's access to files.
+_AS_DAEMON = [
+    *("setpriv", "--reuid=daemon", "--regid=daemon", "--clear-groups"),
+    *("--inh-caps=+dac_override", "--ambient-caps=+dac_override", "--securebits=+no_setuid_fixup"),
+]
+_NOT_AS_ROOT = _AS_DAEMON if os.geteuid() == 0 else []
 
 
 class Database:
@@ -215,7 +219,7 @@ def pgbouncer(mode: str) -> str:
 
 
 def _libraries(prefix: Path) -> dict[str, str]:
-    return {"LD_LIBRARY_PATH": ":".join(map(str, prefix.glob("usr/lib/*-linux-gnu")))}
+    return {"LD_LIBRARY_PATH": library_path(prefix)}
 
 
 @contextmanager
