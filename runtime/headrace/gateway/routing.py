@@ -1,9 +1,8 @@
 """Routes. A handler's signature says what it takes and gives, for the checks and for OpenAPI alike."""
 
-import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
@@ -20,15 +19,16 @@ from headrace.broker.access.tokens import Role
 from headrace.broker.errors import Unavailable
 from headrace.broker.store import Store
 from headrace.gateway import metrics
+from headrace.gateway.bodies import MAX_SHARE, SMALL_BODY, Bodies, memory_for_values
 from headrace.gateway.fields import Shape, read_field
 from headrace.gateway.problems import BadArgument, Invalid, Problem, TooLarge, answer_to
 from headrace.language.json import JsonError, dumps, loads
+from headrace.spec.limits import MAX_MESSAGE_BYTES
 
 PREFIX = "/v1/namespaces/{namespace}"
 JSON = "application/json"
 JSON_LINES = "application/jsonl"
-MAX_BODY = 16 << 20
-BODY_SECONDS = 120
+BODIES = web.AppKey("bodies", Bodies)
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -51,21 +51,18 @@ class Call:
     tenant: Tenant
     role: Role | None
     store: Store
+    held: ExitStack  # closed when the request has been answered
+    body: bytes | None = None
 
     def __getitem__(self, name: str) -> str:
         """A part of the path."""
         return self.request.match_info[name]
 
     async def read(self) -> bytes:
-        try:
-            if self.request.content.is_eof():  # It has all arrived, as a small one has.
-                return await self.request.read()
-            async with asyncio.timeout(BODY_SECONDS):
-                return await self.request.read()
-        except web.HTTPRequestEntityTooLarge:
-            raise TooLarge(f"the request is larger than {MAX_BODY >> 20} MiB; send it in parts") from None
-        except (web.RequestPayloadError, ConnectionError, TimeoutError):
-            raise Invalid("the request's body is damaged or did not arrive whole") from None
+        """The body. `request.read` would hold any number of them in memory."""
+        if self.body is None:
+            self.body = await self.request.app[BODIES].read(self.request, self.held)
+        return self.body
 
 
 class Done(Shape):
@@ -92,20 +89,21 @@ class Route:
 
     async def serve(self, access: Access, request: web.Request) -> web.StreamResponse:
         started = time.perf_counter()
-        try:
-            call = await self._admit(access, request)
-            answer = self.handler(call, **await self._arguments(call))
-            if self.streams:
-                response = await self._stream(call, answer)
-            else:
-                response = web.Response(body=dumps(await answer), content_type=JSON)
-        except Exception as error:
-            response = answer_to(error)
+        with ExitStack() as held:
+            try:
+                call = Call(request, access, *await self._admit(access, request), held)
+                answer = self.handler(call, **await self._arguments(call))
+                if self.streams:
+                    response = await self._stream(call, answer)
+                else:
+                    response = web.Response(body=dumps(await answer), content_type=JSON)
+            except Exception as error:
+                response = answer_to(error)
         metrics.requests(self.name, response.status).inc()
         metrics.seconds(self.name).observe(time.perf_counter() - started)
         return response
 
-    async def _admit(self, access: Access, request: web.Request) -> Call:
+    async def _admit(self, access: Access, request: web.Request) -> tuple[Tenant, Role | None, Store]:
         namespace, token, role = request.match_info["namespace"], token_of(request, self.who), None
         if self.who is Who.WEBHOOK:
             tenant = await access.authorize_webhook(namespace, request.match_info["flow"], token)
@@ -114,19 +112,14 @@ class Route:
             if role not in self.who.value:
                 needed = " or ".join(self.who.value)
                 raise Problem(403, "Forbidden", f"the {role} token may not do this; it needs {needed}")
-        return Call(request, access, tenant, role, await access.store(tenant))
+        return tenant, role, await access.store(tenant)
 
     async def _arguments(self, call: Call) -> dict[str, Any]:
         arguments = {}
         if self.query:
             arguments["query"] = _convert("query", _query_of(call.request), self.query, strict=False)
         if self.body:
-            try:
-                arguments["body"] = _convert(
-                    "body", loads(await call.read() or b"{}"), self.body, strict=True
-                )
-            except JsonError as error:
-                raise Invalid(f"body: {error}") from None
+            arguments["body"] = _convert("body", _parse(await call.read()), self.body, strict=True)
         return arguments
 
     async def _stream(self, call: Call, values: AsyncGenerator[Any]) -> web.StreamResponse:
@@ -165,12 +158,27 @@ def token_of(request: web.Request, who: Who) -> str:
     return token.strip()
 
 
+def _parse(body: bytes) -> Any:
+    if len(body) > MAX_MESSAGE_BYTES + SMALL_BODY and memory_for_values(body) > MAX_SHARE:
+        limit = f"{MAX_MESSAGE_BYTES >> 20} MiB"
+        raise TooLarge(f"the request is too large: it has more values than fit in a message of {limit}")
+    try:
+        return loads(body or b"{}")
+    except JsonError as error:
+        raise Invalid(f"body: {error}") from None
+
+
 def _query_of(request: web.Request) -> dict[str, str]:
     """aiohttp would replace what is not UTF-8, and two ids that differ there would become one."""
     try:
-        return dict(parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict"))
+        pairs = parse_qsl(request.rel_url.raw_query_string, keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise BadArgument("query: it is not UTF-8; percent-encode the UTF-8 bytes of each value") from None
+    query: dict[str, str] = {}
+    for name, value in pairs:
+        if query.setdefault(name, value) != value:
+            raise BadArgument(f"{name}: it is given twice, and takes one value")
+    return query
 
 
 def _convert(part: str, value: Any, shape: Any, *, strict: bool) -> Any:

@@ -122,7 +122,7 @@ async def _fingerprint(call: Call) -> str | None:
     if not (key := call.request.headers.get("Idempotency-Key")):
         return None
     digest = hashlib.sha256(f"{key}\n{call.request.raw_path}\n".encode(errors="surrogateescape"))
-    digest.update(await call.request.read())
+    digest.update(await call.read())
     return digest.hexdigest()
 
 

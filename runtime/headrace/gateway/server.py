@@ -10,8 +10,9 @@ from aiohttp.http import HttpProcessingError
 
 from headrace.broker.access.auth import Access
 from headrace.gateway import flows, jobs, journal, openapi, queues, sending, tokens
+from headrace.gateway.bodies import Bodies
 from headrace.gateway.problems import Problem, answer_to
-from headrace.gateway.routing import JSON, MAX_BODY
+from headrace.gateway.routing import BODIES, JSON
 from headrace.language.json import dumps
 
 ROUTES = [*sending.route, *queues.route, *jobs.route, *journal.route, *flows.route, *tokens.route]
@@ -37,7 +38,8 @@ def application(access: Access) -> web.Application:
             return await live(request)
         return answer_to(Problem(503, "Unavailable", "NATS is not connected"))
 
-    app = web.Application(client_max_size=MAX_BODY)
+    app = web.Application()
+    app[BODIES] = Bodies()
     for route in ROUTES:
         app.router.add_route(route.method, route.path, partial(route.serve, access), name=route.name)
     app.router.add_get("/v1/openapi.json", describe)
