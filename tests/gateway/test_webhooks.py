@@ -52,6 +52,20 @@ async def test_only_a_signed_body_is_stored(team, settings, signature):
     assert (await deliver(team, **{"x-proof": signature})).json["stored"] == 1
 
 
+@pytest.mark.parametrize(
+    ("stored", "signed_with", "status"),
+    [(b"shh\n", b"shh", 200), (b"shh\r\n", b"shh", 200), (b"\xff\n", b"\xff\n", 200), (b"\n", b"", 401)],
+)
+async def test_a_signing_key_may_end_in_a_line_break(team, stored, signed_with, status):
+    await team.access.set_signing_keys(team.tenant, {"shop": stored})
+    await team.put_flow("shop", trigger={"webhook": {"verify": VERIFY}})
+    signature = {"X-Proof": hmac.digest(signed_with, BODY, "sha256").hex()}
+    while (answer := await deliver(team, **signature)).status == 503:  # until the gateway has the key
+        await asyncio.sleep(0.05)
+
+    assert answer.status == status
+
+
 async def test_without_its_signing_key_nothing_is_taken(team):
     await team.put_flow("shop", trigger={"webhook": {"verify": VERIFY}})
 

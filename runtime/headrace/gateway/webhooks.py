@@ -41,11 +41,12 @@ def check_signature(verify: Verify, key: bytes, headers: Mapping[str, str], body
     given = headers.get(verify.header)
     if given is None:
         raise Problem(401, "BadSignature", f"there is no signature; send it in the header {verify.header}")
-    digest = hmac.digest(key, body, "sha256")
+    # A key made from a file often ends in a line break that is no part of it; a binary key may end so too.
+    digests = [hmac.digest(each, body, "sha256") for each in {key, key.rstrip(b"\r\n")} if each]
     if verify.encoding == "Hex":
-        spellings = [digest.hex(), digest.hex().upper()]
+        spellings = [text for digest in digests for text in (digest.hex(), digest.hex().upper())]
     else:
-        spellings = [base64.b64encode(digest).decode()]
+        spellings = [base64.b64encode(digest).decode() for digest in digests]
     sent = given.encode(errors="replace")
     if not any(hmac.compare_digest(sent, (verify.prefix + each).encode()) for each in spellings):
         form = f"{verify.prefix}<HMAC-SHA256 of the raw body, in {verify.encoding}>"
