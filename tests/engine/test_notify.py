@@ -27,9 +27,15 @@ class Rationing(DirectHost):
 async def notified(notify, phase, message, host, steps=STEPS):
     plan = plan_of({"steps": steps, "notify": notify})
     job = direct_job(plan, message)
+    published = []
+
+    async def deliver(jobs, name):
+        published.extend(jobs)
+
     try:
         record, result = await run_trial(plan, job, host, sample=0, dry_run=False)
-        return await plan.notify(phase, record, result, job, host)
+        await plan.notify(phase, record, result, job, host, deliver)
+        return published
     finally:
         await plan.close()
 

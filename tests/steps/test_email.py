@@ -182,7 +182,7 @@ async def test_a_notification_attaches_what_a_step_wrote(server, tmp_path):
     plan = plan_of({"steps": steps, "notify": [{"when": ["Completed"], "email": report}]})
     job, host = direct_job(plan, {"id": 1}, None), DirectHost({}, {}, None)
     record, result = await run_trial(plan, job, host, sample=1, dry_run=False)
-    await plan.notify("Completed", record, result, job, host)
+    await plan.notify("Completed", record, result, job, host, deliver=None)
     await plan.close()
     (file,) = server.mails[-1].iter_attachments()
     assert (file.get_filename(), file.get_payload(decode=True)) == (

@@ -108,6 +108,24 @@ async def test_failure_events_are_held_back_and_counted(rig):
     ]
 
 
+async def test_notifications_tell_of_publishes_that_failed(rig):
+    await rig.queue()
+    await rig.queue("alerts")
+    channels = [{"event": {}}, {"publish": {"queue": "absent"}}, *[{"publish": {"queue": "alerts"}}] * 2]
+    notify = [{"when": ["Interrupted"]} | channel for channel in channels]
+    await rig.flow(PASS_ON, restart={"attempts": 0}, notify=notify)
+    await rig.publish(1, id="j")
+    rig.worker()
+    await rig.counts(dead=1)
+
+    notices = [each.notice for each in await rig.store.notices.after()]
+    [text] = {notice.text for notice in notices}
+    assert text.startswith("Job j failed on attempt 1: cannot publish: ")
+    assert "'next'" in text
+    assert [notice.error and "'absent'" in notice.error for notice in notices] == [None, True, None, None]
+    assert len(await rig.jobs(queue="alerts")) == 2
+
+
 async def test_a_trial_runs_past_a_paused_queue_and_publishes_nothing(rig):
     await rig.queue(paused=True)
     await rig.queue("next")

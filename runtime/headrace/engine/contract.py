@@ -1,6 +1,6 @@
 """What the engine takes from its caller, and gives back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from headrace.spec.runs import Details, Failure, StepCount
 from headrace.steps.core.context import Attachment, Publish
+
+# Stores a notification's jobs. The text tells it from the run's other notifications. Returns why it failed.
+Deliver = Callable[[Iterable[Publish], str], Awaitable[str | None]]
 
 
 class Result(Struct, gc=False):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from headrace.engine.contract import Host, Notice, Result
+from headrace.engine.contract import Deliver, Host, Notice, Result
 from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
 from headrace.engine.pump import Pump
@@ -15,7 +15,6 @@ from headrace.spec.flow import FlowSpec
 from headrace.spec.notifications import Notification
 from headrace.spec.runs import RunRecord, StepCount
 from headrace.spec.wiring import JOB, Source
-from headrace.steps.core.context import Publish
 from headrace.steps.core.job import JobInfo
 
 _log = logging.getLogger(__name__)
@@ -36,9 +35,8 @@ class Notifier:
         }
 
     async def notify(
-        self, phase: str, record: RunRecord, result: Result, job: JobInfo, host: Host
-    ) -> list[Publish]:
-        published: list[Publish] = []
+        self, phase: str, record: RunRecord, result: Result, job: JobInfo, host: Host, deliver: Deliver
+    ) -> None:
         admitted: dict[str, int] = {}  # Asked once, or a second mail would count as a repeat of the first.
         for index, notification in enumerate(self._spec.notify):
             if phase not in notification.when:
@@ -50,17 +48,18 @@ class Notifier:
                     admitted[channel] = await host.admit_notice(job.flow, phase, channel) if rationed else 1
                 if not (count := admitted[channel]):
                     continue
-                notice = Notice(job.flow, job.id, phase, channel, _headline(job, result, count), count, None)
+                headline = _headline(job, record, result, count)
+                notice = Notice(job.flow, job.id, phase, channel, headline, count, None)
                 if index in self.graphs:
                     sent = await self._send(index, _message(notice, record, result), result, job, host)
-                    published += sent.outbox or ()
                     if sent.failure:
                         notice.error = sent.failure.text
-                        _log.warning("a notification failed: %s", sent.failure.text, extra={"job": job.id})
+                        _log.warning("a notification failed: %s", sent.failure.summary, extra={"job": job.id})
+                    elif sent.outbox:
+                        notice.error = await deliver(sent.outbox, f"{phase}.{job.attempt}.{index}")
                 await host.record_notice(notice)
             except Exception:
                 _log.exception("a notification could not be recorded", extra={"job": job.id})
-        return published
 
     async def _send(
         self, index: int, message: dict[str, Any], about: Result, job: JobInfo, host: Host
@@ -84,8 +83,10 @@ def _graph(name: str, notification: Notification) -> Graph:
     return Graph({name: notification}, {name: [Source(JOB)]})
 
 
-def _headline(job: JobInfo, result: Result, count: int) -> str:
-    ending = f"failed on attempt {job.attempt}: {result.failure.summary}" if result.failure else "completed"
+def _headline(job: JobInfo, record: RunRecord, result: Result, count: int) -> str:
+    # When the steps have succeeded, the run can still fail at publishing. That error quotes no message.
+    cause = result.failure.summary if result.failure else record.error
+    ending = f"failed on attempt {job.attempt}: {cause}" if cause else "completed"
     others = f" ({count} failures since the last notification)" if count > 1 else ""
     return f"Job {job.id} {ending}{others}"
 

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from headrace.engine.contract import Host, Result
+from headrace.engine.contract import Deliver, Host, Result
 from headrace.engine.deadlines import Deadlines
 from headrace.engine.graph import Graph
 from headrace.engine.notify import Notifier
@@ -13,7 +13,6 @@ from headrace.spec.flow import FlowSpec
 from headrace.spec.runs import Failure, FailureKind, RunRecord, StepCount
 from headrace.steps.core.base import TURN
 from headrace.steps.core.chunk import Chunk
-from headrace.steps.core.context import Publish
 from headrace.steps.core.job import JobInfo
 
 _SLOW_FOR = 1.0  # seconds for which a plan is not `immediate` after a slow run
@@ -86,10 +85,10 @@ class Plan:
         return await Pump(run).run(job.input, self._deadlines)
 
     async def notify(
-        self, phase: str, record: RunRecord, result: Result, job: JobInfo, host: Host
-    ) -> list[Publish]:
-        """Sends the notifications of that phase, and returns the jobs that they publish. It never raises."""
-        return await self._notifier.notify(phase, record, result, job, host)
+        self, phase: str, record: RunRecord, result: Result, job: JobInfo, host: Host, deliver: Deliver
+    ) -> None:
+        """Sends the notifications of that phase. It never raises."""
+        await self._notifier.notify(phase, record, result, job, host, deliver)
 
     async def close(self) -> None:
         for graph in [self._graph, *self._notifier.graphs.values()]:

@@ -1,12 +1,13 @@
 """Does one attempt: the engine, then what the run leaves behind, then the job's fate."""
 
 import logging
+from collections.abc import Iterable
 
 from headrace.broker.formats import Attempt, Fate
 from headrace.broker.layout import NO_FLOW, NO_KEY, place_of
 from headrace.broker.queue.journal import describe
 from headrace.broker.store import Store
-from headrace.engine import Result
+from headrace.engine import Publish, Result
 from headrace.spec.runs import Failure, FailureKind, Outcome
 from headrace.worker.execution import Work
 from headrace.worker.host import PodHost
@@ -92,13 +93,17 @@ class Workshop:
 
     async def _notify(self, work: Work, result: Result, attempt: Attempt) -> None:
         record, phase = describe(attempt, self._queue), PHASES[attempt.fate]
-        publishes = await work.flow.plan.notify(phase, record, result, work.job, self._host)
-        try:
-            await self._courier.send(publishes, f"{self._sender(work)}.{phase}.{attempt.number}")
-        except UNDELIVERABLE as error:
-            log.warning(
-                "cannot publish a notification: %s", error, extra={"job": attempt.job, "flow": attempt.flow}
-            )
+
+        async def deliver(publishes: Iterable[Publish], name: str) -> str | None:
+            try:
+                await self._courier.send(publishes, f"{self._sender(work)}.{name}")
+            except UNDELIVERABLE as error:
+                fields = {"job": attempt.job, "flow": attempt.flow}
+                log.warning("cannot publish a notification: %s", error, extra=fields)
+                return f"cannot publish: {error}"
+            return None
+
+        await work.flow.plan.notify(phase, record, result, work.job, self._host, deliver)
 
     def _sender(self, work: Work) -> str:
         return f"{self._epoch}.{work.run.jobs[0].seq}"
