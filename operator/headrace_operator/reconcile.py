@@ -102,7 +102,7 @@ class Reconciler:
         survey = await sync.survey()
         failing = queue_problems.keys() | survey.unreachable.keys()
         healthy = {name: facts for name, facts in survey.queues.items() if name not in failing}
-        login = digest(f"{sync.login.jwt} {sync.login.ca}")
+        login = digest(f"{sync.login.jwt or sync.login.seed} {sync.login.ca}")
         queue_problems = await self._workloads.reconcile(seen, healthy, login) | queue_problems
         await notices.relay(sync.store, seen.flows, self._context.events)
 

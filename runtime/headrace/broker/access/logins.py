@@ -23,6 +23,8 @@ class Logins:
         self._url = settings.nats_url
         self._given = settings.external_login_dir
         self._ca = certificates.authority(keys) if self._url.startswith("tls://") else None
+        if self._given:
+            _check_keys(self._given)
 
     @property
     def external(self) -> bool:
@@ -38,3 +40,13 @@ class Logins:
         if self._given:
             return Login.from_folder(self._url, self._given)
         return Login(self._url, jwt=jwt, seed=seed, ca=self._ca)
+
+
+def _check_keys(folder: Path) -> None:
+    """Refuses a Secret whose login would be ignored, such as one with a .creds file."""
+    names = {file.name for file in folder.glob("*") if not file.name.startswith(".")}
+    if (unknown := names - {"ca.crt"}) and not names & {"jwt", "seed"}:
+        raise ValueError(
+            f"the Secret of nats.externalLogin has {', '.join(sorted(unknown))}, which cannot be used; "
+            "give it a user's seed, its jwt, or both, under those keys"
+        )

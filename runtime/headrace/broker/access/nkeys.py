@@ -2,6 +2,7 @@
 
 import binascii
 from base64 import b32decode, b32encode, urlsafe_b64encode
+from contextlib import suppress
 from enum import IntEnum
 from typing import Self
 
@@ -26,7 +27,11 @@ class KeyPair:
     @classmethod
     def from_seed(cls, seed: str) -> Self:
         """A user's key, from the text that `seed` gives."""
-        return cls(KeyKind.USER, b32decode(seed + "=" * (-len(seed) % 8))[2:-2])
+        with suppress(ValueError):
+            key = cls(KeyKind.USER, b32decode(seed + "=" * (-len(seed) % 8))[2:-2])
+            if key.seed == seed:
+                return key
+        raise ValueError("the NATS login's seed is not a user's: that has 58 characters, and begins with SU")
 
     @property
     def public(self) -> str:

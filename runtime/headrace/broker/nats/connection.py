@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import ssl
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,8 +13,8 @@ from typing import Any, Self, TypeVar
 import msgspec
 from nats.errors import Error as NatsError
 
-from headrace.broker.access.nkeys import KeyPair
 from headrace.broker.errors import NoResponders, Rejected, Unavailable
+from headrace.broker.nats.credentials import connect_options
 from headrace.broker.nats.protocol import Wire, frame, parse_headers, status_of
 
 log = logging.getLogger(__name__)
@@ -64,7 +63,7 @@ class Link:
                     disconnected_cb=self._fail_awaited,
                     reconnected_cb=self._announce_reconnect,
                     error_cb=self._log_error,
-                    **_credentials(login),
+                    **connect_options(self.nats, login.jwt, login.seed, login.ca),
                 )
         except (TimeoutError, NatsError, OSError) as error:
             raise Unavailable(f"cannot connect to NATS: {self.nats.last_error or error}") from error
@@ -205,14 +204,3 @@ def checked(answer: bytes) -> Any:
 def _fail(answer: asyncio.Future[Any], why: str) -> None:
     if not answer.done():
         answer.set_exception(Unavailable(why))
-
-
-def _credentials(login: Login) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    if login.ca:
-        options["tls"] = ssl.create_default_context(cadata=login.ca)
-    if (jwt := login.jwt) and login.seed:
-        key = KeyPair.from_seed(login.seed)
-        options["user_jwt_cb"] = jwt.encode
-        options["signature_cb"] = lambda nonce: key.sign(nonce).encode()
-    return options

@@ -40,6 +40,10 @@ class Wire(Client):
         super().__init__()
         self._handlers: dict[int, Handler] = {}
 
+    def use_nkey(self, public_key: str) -> None:
+        """Names the user of a login with no JWT. nats-py's own way needs another library."""
+        self._public_nkey = public_key
+
     async def listen(self, subject: str, handler: Handler, group: str = "") -> Subscription:
         """Subscribes with a plain function, called as each message is parsed. It must not raise."""
         subscription = await self.subscribe(subject, queue=group)
