@@ -65,6 +65,7 @@ class KubeError(Exception):
 
 class Kube:
     def __init__(self, configuration: client.Configuration) -> None:
+        configuration.disable_strict_ssl_verification = True  # Many clusters' CAs have no keyUsage.
         self.configuration = configuration
         self._client = client.ApiClient(configuration)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -61,11 +62,19 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
+class _ConnectionInfo(kopf.ConnectionInfo):
+    def as_ssl_context(self) -> ssl.SSLContext:
+        """Takes a CA with no keyUsage, as our own client does."""
+        context = super().as_ssl_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+
 async def _connection(kube: Kube) -> kopf.ConnectionInfo:
     """kopf logs in as our own client does, and asks again when a token has expired."""
     configuration = kube.configuration
     header = await configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
-    return kopf.ConnectionInfo(
+    return _ConnectionInfo(
         server=configuration.host,
         ca_path=configuration.ssl_ca_cert,
         insecure=not configuration.verify_ssl,

@@ -1,5 +1,6 @@
 """From a kubeconfig to the Kubernetes API, and through that to the gateway."""
 
+import asyncio
 import base64
 import os
 import time
@@ -12,12 +13,12 @@ from urllib.parse import quote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
-from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from headrace.client.client import Client, Json
 from headrace.client.errors import UNREACHABLE, ApiError
+from headrace.client.exec_plugin import PluginError
+from headrace.client.kubeconfig import Kubeconfig
 from headrace.client.transport import TIMEOUT, Query, decode, encode, fetch
 
 ACCESS_SECRET = "headrace-access"
@@ -50,33 +51,24 @@ def _proxy_of_environment(url: str) -> str | None:
     return None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme)
 
 
-def _user(files: KubeConfigMerger, name: str | None) -> Json:
-    users = (each for file in files.config_files.values() for each in file.get("users") or ())
-    return next((each.get("user") for each in users if each["name"] == name), None) or {}
-
-
-def _impersonation(user: Json) -> list[tuple[str, str]]:
-    """The headers for a kubeconfig's `as`, which the library ignores."""
-    extras = (user.get("as-user-extra") or {}).items()
-    named = [("User", [user.get("as")]), ("Uid", [user.get("as-uid")]), ("Group", user.get("as-groups"))]
-    named += [(f"Extra-{quote(key, safe='')}", values) for key, values in extras]
-    return [(f"Impersonate-{name}", value) for name, values in named for value in values or () if value]
-
-
 class Cluster:
     """The Kubernetes API with the user's own rights. Resources are plain JSON; failures raise ApiError."""
 
-    def __init__(self, loader: KubeConfigLoader, settings: Configuration, user: Json) -> None:
-        self.context: str = loader.current_context["name"]
-        self.namespace: str = loader.current_context["context"].get("namespace") or "default"
-        self.server: str = settings.host
-        self._loader = loader
-        self._settings = settings
+    def __init__(self, config: Kubeconfig) -> None:
+        self.context = config.context
+        self.namespace = config.namespace
+        self.server: str = config.settings.host
+        self._config = config
+        self._settings = settings = config.settings
+        self._tls = RESTClientObject(settings).ssl_context
+        self._logins = 0
+        self._logging_in = asyncio.Lock()
         self._clients: dict[str, tuple[float, Client]] = {}
         self.session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=RESTClientObject(settings).ssl_context),
+            # A connection that is kept would go on presenting a certificate that has expired.
+            connector=aiohttp.TCPConnector(ssl=self._tls, force_close=config.certificate_from_plugin),
             timeout=TIMEOUT,
-            headers=_impersonation(user),
+            headers=config.impersonation(),
             proxy=settings.proxy or _proxy_of_environment(self.server),
             middlewares=[self._authenticate],
         )
@@ -146,7 +138,7 @@ class Cluster:
             url = f"{self.server}{resource_path('services', home, service)}/proxy"
             return Client(url, namespace=namespace, token=secret[key], patience=10, session=self.session)
         text = f"you may read neither Secret {' nor '.join(TOKENS)} in namespace {namespace!r}"
-        raise ApiError(403, "Forbidden", f"{text}; ask for the role view or edit there")
+        raise ApiError(403, "Forbidden", f"{text}; ask for the role headrace-viewer or edit there")
 
     async def _authenticate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -155,12 +147,24 @@ class Cluster:
         if token := request.headers.popone("Authorization", None):
             request.headers["X-Headrace-Authorization"] = token
         request.server_hostname = self._settings.tls_server_name
+        logins = self._logins
         response = await self._send_as_user(request, send)
         if response.status == 401:  # credentials from a plugin or a file expire
             response.release()
-            await self._loader.load_and_set(self._settings)
+            async with self._logging_in:  # Requests that are refused together make a plugin prompt once.
+                if logins == self._logins:
+                    await self._log_in_again()
             response = await self._send_as_user(request, send)
         return response
+
+    async def _log_in_again(self) -> None:
+        try:
+            await self._config.log_in()
+        except PluginError as error:
+            raise ApiError(401, "Unauthorized", str(error)) from None
+        if self._settings.cert_file:
+            self._tls.load_cert_chain(self._settings.cert_file, self._settings.key_file)
+        self._logins += 1
 
     async def _send_as_user(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -179,18 +183,9 @@ async def open_cluster(kubeconfig: str | None = None, context: str | None = None
             UNREACHABLE, "NoKubeconfig", f"no kubeconfig at {paths}; set KUBECONFIG or --kubeconfig"
         )
     try:
-        files = KubeConfigMerger(paths)
-        # For kubectl the first file that names a current context wins; for the library, the last.
-        named = (file.get("current-context") for file in files.config_files.values())
-        context = context or next(filter(None, named), None)
-        known = [each["name"] for file in files.config_files.values() for each in file.get("contexts") or ()]
-        if context not in known:
-            cause = f"it has no context {context!r}" if context else "it has no current context"
-            raise LookupError(f"{cause}; pass --context with one of: {', '.join(known) or 'none'}")
-        loader = KubeConfigLoader(files.config, context, config_base_path=None)
-        settings = Configuration()
-        await loader.load_and_set(settings)
-        cluster = Cluster(loader, settings, _user(files, loader.current_context["context"].get("user")))
+        config = Kubeconfig(paths, context)
+        await config.log_in()
+        cluster = Cluster(config)
     except Exception as error:  # the library lets whatever a malformed file causes escape
         raise ApiError(UNREACHABLE, "BadKubeconfig", f"cannot use the kubeconfig {paths}: {error}") from error
     try:

@@ -3,6 +3,14 @@
 import msgspec
 
 UNREACHABLE = 0
+GATEWAY_BLOCKED = "GatewayBlocked"
+
+_PROXY_FAILURE = "error trying to reach service"  # the API server's words
+_WHAT_TO_OPEN = (
+    "the API server cannot reach the gateway's pods. Let the control plane connect to them on TCP port 8080: "
+    "with a firewall rule on private GKE, in the nodes' security group on EKS, and without mutual TLS in a "
+    "service mesh. Or go past it, with HEADRACE_URL and HEADRACE_TOKEN"
+)
 
 
 class ApiError(Exception):
@@ -32,6 +40,8 @@ def refusal(status: int, body: bytes) -> ApiError:
         problem = msgspec.json.decode(body, type=_Problem)
     except (msgspec.DecodeError, UnicodeDecodeError):  # a proxy's own page
         problem = _Problem(f"HTTP {status}: {body[:200].decode(errors='replace').strip()}")
+    if problem.message.startswith(_PROXY_FAILURE):
+        return ApiError(status, GATEWAY_BLOCKED, f"{_WHAT_TO_OPEN} ({problem.message})")
     return ApiError(status, problem.reason, problem.message)
 
 
