@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from headrace.spec.documents import read_documents
 from tests.support.console import Tab
+from tests.support.resources import flow, queue, together
 
 QUEUE = """
 apiVersion: headrace.dev/v1alpha1
@@ -250,3 +251,12 @@ def test_a_draft_asks_before_it_sends_from_here(tab, namespace):
     tab.field("Dry run").uncheck()
     tab.click("Test")
     expect(tab.role("dialog")).to_contain_text("Run this flow on your computer?")
+
+
+def test_a_flow_that_lacks_a_secret_says_so(tab, namespace):
+    calls = [{"name": "call", "http": {"connection": "shop"}}]
+    namespace.apply(together(queue(workers=0), flow(steps=calls)))
+
+    tab.open("flows/import")
+
+    tab.sees("there is no Secret 'shop'")

@@ -51,7 +51,7 @@ def test_a_mistake_or_a_missing_secret_stalls_one_flow_only(namespace):
     namespace.wait("flow", "import", completed(1))
     stalled = namespace.wait("flow", "mistaken", has_reason("InvalidSpec", "Stalled"))
     assert "'paid'" in condition(stalled)["message"]
-    early = namespace.wait("flow", "early", has_reason("SecretMissing", "Stalled"))
+    early = namespace.wait("flow", "early", has_reason("SecretMissing", "Reconciling"))
     assert early["status"]["phase"] == "Idle"
 
     namespace.kubectl("create", "secret", "generic", "shop", "--from-literal=url=http://shop.invalid")

@@ -235,6 +235,37 @@ def test_after_nats_has_lost_its_volume_queues_are_made_again(namespace, sandbox
     namespace.wait("queue", "orders", waiting(1))
 
 
+@pytest.mark.parametrize("fate", ["lost", "put back from a snapshot"])
+def test_rotated_tokens_stay_dead_when_the_volume_of_nats_is(namespace, sandbox, tmp_path, fate):
+    resources = together(queue(**NO_PODS), flow(trigger={"webhook": {}}))
+    namespace.apply(resources)
+    namespace.wait_ready("flow", "import")
+    first, volume = namespace.secret("headrace-access"), sandbox.folder / "nats-0"
+    sandbox.nats.kill()
+    shutil.copytree(volume, tmp_path / "snapshot")
+    sandbox.nats.start()
+    wait_for(lambda: publish(namespace, 1).ok, "the gateway to take jobs")
+    for key in ("publish", "webhook.import"):
+        namespace.headrace("rotate", key, "--grace=0s")
+    rotated = namespace.secret("headrace-access")
+    namespace.kubectl("delete", "queues,flows", "--all")
+    wait_for(lambda: len(namespace.all("secret")) == 1, "the Secrets with tokens to go")
+
+    sandbox.nats.kill()
+    shutil.rmtree(volume)
+    if fate != "lost":
+        shutil.copytree(tmp_path / "snapshot", volume)
+    sandbox.nats.start()
+    restart(sandbox.gateway)
+    namespace.apply(resources)
+    namespace.wait_ready("flow", "import")
+
+    assert namespace.secret("headrace-access") == rotated
+    assert {key for key in first if first[key] != rotated[key]} == {"publish", "webhook.import"}
+    wait_for(lambda: publish(namespace, 2).ok, "the gateway to take jobs")
+    assert publish(namespace, 3, first).status_code == 401
+
+
 def test_in_an_external_nats_a_namespace_made_again_waits_for_the_choice(namespace, sandbox, tmp_path):
     """Last, since it leaves the sandbox changed. One existing account plays the login that was given."""
     login = service_user(Keys((sandbox.folder / "seed").read_text()), CONTROL)

@@ -1,13 +1,14 @@
-"""Passes over a namespace in a cluster of three NATS servers, of which one is lost."""
+"""Passes over a namespace in a cluster of three NATS servers, which lose a member or their data."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from hack.nats import Nats
-from headrace.broker.access import accounts
-from headrace.broker.access.auth import Access
+from headrace.broker.access import accounts, tokens
+from headrace.broker.access.auth import Access, BadToken
 from headrace.broker.access.keys import Keys, new_seed
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import QueueEntry
@@ -86,3 +87,25 @@ async def test_a_stream_with_no_leader_holds_up_its_own_queue_only(control_plane
 
     lost.start()
     await passes_until("queue", "lame", lambda it: it["status"]["jobs"]["waiting"])
+
+
+async def test_a_rotation_that_nats_forgets_between_two_passes_is_made_again(control_plane, context):
+    shop, access = Namespace.create(control_plane), context.access
+    reconciler = Reconciler(context, shop.name)
+    shop.apply(queue(workers=0))
+
+    async def one_pass():
+        await context.cache.resync(context.kube)
+        await reconciler.run()
+        return shop.get("secret", "headrace-access") and shop.secret("headrace-access")["publish"]
+
+    leaked = await eventually(one_pass, "the first token", timeout=120)
+    new = await access.rotate(shop.name, "publish", 0)
+    assert await one_pass() == new
+
+    await access.change(shop.name, lambda tenant: replace(tenant, rotations={}))
+
+    assert await one_pass() == new
+    assert (await access.authorize(shop.name, new))[1] is tokens.Role.PUBLISH
+    with pytest.raises(BadToken):
+        await access.authorize(shop.name, leaked)

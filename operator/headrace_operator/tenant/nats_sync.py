@@ -14,6 +14,7 @@ from headrace.broker.store import Store
 from headrace_operator.context import Context, for_each
 from headrace_operator.kube.kstatus import Problems, reconciling
 from headrace_operator.kube.resources import SeenFlow, SeenQueue
+from headrace_operator.tenant import rotations
 from headrace_operator.tenant.capacity import why_full
 from headrace_operator.tenant.triggers import ScheduleStatus, Triggers
 
@@ -46,7 +47,7 @@ class NatsSync:
     async def open(cls, context: Context, namespace: str, uid: str) -> Self:
         access, replicas = context.access, context.settings.nats_replicas
         await access.directory.prepare(replicas)
-        tenant = await access.admit(namespace, uid)
+        tenant = await access.admit(namespace, uid, await rotations.recorded(context.kube, namespace))
         if tenant.former:
             log.warning(
                 "an earlier namespace of this name left jobs; see `tenants`", extra={"namespace": namespace}
@@ -68,6 +69,8 @@ class NatsSync:
         access = self._context.access
         tenant = await access.directory.get(self.tenant.namespace)
         if tenant is None or tenant.account != self.tenant.account:
+            return False
+        if tenant.at_least(self.tenant.generations) != tenant:  # NATS has gone back to older data.
             return False
         self.tenant = tenant
         if time.monotonic() > self._recheck_at:

@@ -10,9 +10,10 @@ from headrace.broker.access.tenant import Tenant
 from headrace.broker.access.tokens import ACCESS_SECRET, VIEW_SECRET, Role
 from headrace.broker.nats.connection import Login
 from headrace_operator.kube.client import SECRET, Body, Kube, KubeError
-from headrace_operator.kube.kstatus import Condition, Problems, stalled
+from headrace_operator.kube.kstatus import Condition, Problems, reconciling, stalled
 from headrace_operator.kube.resources import SeenFlow
 from headrace_operator.settings import Settings
+from headrace_operator.tenant import rotations
 from headrace_operator.workloads.deployment import LABELS, LOGIN_SECRET
 
 Values = dict[str, str]
@@ -32,6 +33,7 @@ def values_for(
     names = [Role.PUBLISH.value, Role.MANAGE.value, *map(tokens.webhook_key, webhooks)]
     files = {"jwt": login.jwt, "seed": login.seed, "ca.crt": login.ca}
     return {
+        **rotations.record(tenant),  # First: a token is handed out only once the old one cannot return.
         ACCESS_SECRET: gateway | {key: tokens.issue(keys, tenant, key) for key in names},
         VIEW_SECRET: gateway | {"token": tokens.issue(keys, tenant, Role.VIEW)},
         LOGIN_SECRET: {name: text for name, text in files.items() if text},
@@ -54,8 +56,9 @@ async def differs(kube: Kube, wanted: Body) -> bool:
 
 
 def missing_secret(name: str, key: str | None = None) -> Condition:
+    """Not Stalled, since resources may arrive in any order."""
     lacking = f"Secret {name!r} with the key {key!r}" if key else f"Secret {name!r}"
-    return stalled(
+    return reconciling(
         "SecretMissing", f"there is no {lacking} in this namespace; create it, and the flow goes on"
     )
 

@@ -143,7 +143,11 @@ def _one(request: web.Request) -> dict[str, str]:
 
 def _row(resource: Json) -> Json:
     metadata, spec, status = (as_map(resource.get(part)) for part in ("metadata", "spec", "status"))
-    stalls = (each["message"] for each in status.get("conditions") or () if each["type"] == "Stalled")
+    stalls = (
+        each["message"]
+        for each in status.get("conditions") or ()
+        if each["type"] == "Stalled" or each.get("reason") == "SecretMissing"  # Someone must make it.
+    )
     return {
         "name": metadata["name"],
         "createdAt": metadata.get("creationTimestamp"),

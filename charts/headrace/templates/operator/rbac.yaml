@@ -29,7 +29,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [headrace-access, headrace-view, headrace-worker]
+    resourceNames: [headrace-access, headrace-view, headrace-worker, headrace-rotations]
     verbs: [create, patch, delete]
   # Marks busy pods, so that scaling down takes the idle ones.
   - apiGroups: [""]

@@ -107,13 +107,19 @@ class Access:
         await Store(await self._links.to(account), tenant.namespace).drop()
         await self.release(account)
 
-    async def admit(self, namespace: str, uid: str) -> Tenant:
-        """Gives a namespace its account. If its name was another's, that one's workers are shut out."""
+    async def admit(self, namespace: str, uid: str, generations: Mapping[str, int] | None = None) -> Tenant:
+        """Gives a namespace its account. If its name was another's, that one's workers are shut out.
+
+        `generations` are those that its tokens are known to have reached. They are stored in the same
+        write, so that an older token is not good even for a moment.
+        """
 
         def edit(tenant: Tenant | None) -> Tenant:
             if tenant is None:
-                return Tenant(namespace, uid, account=uid)
-            return tenant if tenant.uid == uid else tenant.succeeded_by(uid)
+                tenant = Tenant(namespace, uid, account=uid)
+            elif tenant.uid != uid:
+                tenant = tenant.succeeded_by(uid)
+            return tenant.at_least(generations or {})
 
         tenant = await self.directory.change(namespace, edit)
         await self.servers.push(tenant)

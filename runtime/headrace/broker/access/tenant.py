@@ -1,5 +1,6 @@
 """What is known of a namespace, and the ways in which that changes. Nothing here does I/O."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from msgspec import Struct, field
@@ -37,6 +38,15 @@ class Tenant(Versioned):
 
     def rotation(self, key: str) -> Rotation:
         return self.rotations.get(key, Rotation())
+
+    @property
+    def generations(self) -> dict[str, int]:
+        return {key: rotation.generation for key, rotation in self.rotations.items()}
+
+    def at_least(self, generations: Mapping[str, int]) -> Self:
+        """Makes up for rotations that were lost. The tokens that they replaced get no grace."""
+        lost = {key: Rotation(n) for key, n in generations.items() if n > self.rotation(key).generation}
+        return replace(self, rotations=self.rotations | lost)
 
     def rotated(self, key: str, grace_until: float) -> Self:
         return replace(
