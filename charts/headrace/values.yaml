@@ -32,7 +32,7 @@ gateway:
   # Default: the Ingress if there is one, else the Service.
   url: ""
   ingress:
-    # Setting a host makes the Ingress.
+    # Setting a host makes the Ingress. It needs tlsSecretName, or else gateway.url.
     host: ""
     className: ""
     tlsSecretName: ""
@@ -45,7 +45,7 @@ gateway:
   priorityClassName: ""
 
 nats:
-  # 2.14 or newer.
+  # 2.14 or newer, in a variant that has wget for the probes, as alpine does.
   image: nats:2.15.1-alpine
   # 1, 3 or 5. Going from 1 to more, or back, takes a backup and a restore: see docs/backup.md.
   replicas: 1
@@ -56,7 +56,7 @@ nats:
   tls: true
   # The URL of a NATS of your own, in place of the built-in one. All namespaces then share one account.
   external: ""
-  # A Secret for that server, with any of the keys jwt, seed and ca.crt.
+  # A Secret for that server, with a user's seed, its jwt, or both, and optionally ca.crt.
   externalLogin: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
@@ -64,11 +64,11 @@ nats:
   tolerations: []
   priorityClassName: ""
 
-# The user of operator, gateway and NATS. null on OpenShift, which picks its own.
+# The user of operator, gateway and NATS. null on OpenShift, which picks its own, and the workers' group too.
 runAsUser: 65532
 
 rbac:
-  # Adds Queues and Flows to the standard roles view, edit and admin.
+  # Adds Queues and Flows to the standard roles view, edit and admin. With view one sees no messages.
   aggregate: true
   # Who may reach the gateway through the API server, as the command line does. It still checks tokens.
   proxyGroups: [system:authenticated]

@@ -15,6 +15,7 @@ class Settings(AccessSettings):
     image: str
     image_pull_secrets: tuple[str, ...] = ()
     gateway_url: str
+    platform_picks_user: bool = False  # as OpenShift does, which refuses a pod that names its own group
     host: str = "0.0.0.0"
     port: int = 8080
     nats_hosts: tuple[str, ...] = ()  # further names for the servers' certificate

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import tomllib
 
@@ -79,10 +80,36 @@ def test_a_wrong_value_is_refused_by_name(value):
         ((), "http://headrace-gateway.headrace.svc"),
         (EVERYTHING, "https://jobs.example.com"),
         ((*EVERYTHING, "gateway.url=https://example.com/jobs/"), "https://example.com/jobs"),
+        (("gateway.ingress.host=jobs.test", "gateway.url=http://jobs.test"), "http://jobs.test"),
     ],
 )
 def test_the_gateways_address(values, url):
     assert operator_setting(render(*values), "HEADRACE_GATEWAY_URL") == url
+
+
+@pytest.mark.parametrize(
+    ("value", "remedy"),
+    [("gateway.ingress.host=jobs.test", "tlsSecretName"), ("nats.externalLogin=login", "nats.external too")],
+)
+def test_a_value_that_needs_another_is_refused_alone(value, remedy):
+    done = helm_template(value)
+
+    assert done.returncode != 0
+    assert remedy in done.stderr
+
+
+def test_with_no_user_set_neither_the_chart_nor_the_operator_names_one():
+    rendered = render("runAsUser=null")
+
+    assert not re.search("runAsUser|runAsGroup|fsGroup", json.dumps(list(rendered.values())))
+    assert operator_setting(rendered, "HEADRACE_PLATFORM_PICKS_USER") == "true"
+    assert operator_setting(render(), "HEADRACE_PLATFORM_PICKS_USER") == "false"
+
+
+def test_a_service_mesh_is_told_that_nats_is_plain_tcp():
+    services = [it for (kind, name), it in render().items() if kind == "Service" and "nats" in name]
+
+    assert [port["appProtocol"] for it in services for port in it["spec"]["ports"]] == ["tcp", "tcp"]
 
 
 def test_a_tag_of_digits_keeps_them():
@@ -98,6 +125,12 @@ def test_nats_syncs_every_write_and_leaves_room_on_its_volume():
 
     assert "sync_interval: always" in config
     assert "max_file_store: 18432MB" in config
+
+
+def test_the_monitor_of_nats_answers_inside_its_pod_only():
+    config = render()["ConfigMap", "headrace-nats"]["data"]["nats.conf"]
+
+    assert re.findall(r"^https?\w*: .*", config, re.MULTILINE) == ['http: "127.0.0.1:8222"']
 
 
 def test_an_external_nats_takes_the_place_of_ours():
@@ -146,11 +179,16 @@ def test_the_operator_cannot_list_secrets_or_write_a_users(sandbox):
 
 def test_the_standard_roles_cover_queues_and_flows(sandbox, namespace):
     here = f"--namespace={namespace.name}"
-    for role, user in [("view", "viewer"), ("edit", "editor")]:
+    for role, user in [("view", "viewer"), ("edit", "editor"), ("headrace-viewer", "support")]:
         namespace.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={user}")
 
     wait_for(lambda: can(sandbox, "editor", here, "create", "flows"), "the roles to aggregate")
     wait_for(lambda: can(sandbox, "viewer", here, "list", "queues"), "the viewer's role too")
-    assert can(sandbox, "viewer", here, "get", "secret/headrace-view")
-    assert not can(sandbox, "viewer", here, "get", "secret/headrace-access")
-    assert not can(sandbox, "viewer", here, "patch", "queues")
+    wait_for(lambda: can(sandbox, "support", here, "list", "flows"), "the last binding")
+    users = ("viewer", "support", "editor")
+    for action, allowed in [
+        (("get", "secret/headrace-view"), ["support", "editor"]),
+        (("get", "secret/headrace-access"), ["editor"]),
+        (("patch", "queues"), ["editor"]),
+    ]:
+        assert [user for user in users if can(sandbox, user, here, *action)] == allowed

@@ -10,7 +10,7 @@ import yaml
 from click.testing import CliRunner
 
 from hack.cluster import HEADRACE
-from hack.process import wait_for
+from hack.process import free_port, wait_for
 from headrace.cli import main
 from headrace.cli.output.paging import PAGE_LIMIT
 from headrace.client.client import BATCH_MESSAGES
@@ -102,10 +102,10 @@ def headrace(shop, sandbox):
 
 
 def user_with(role, namespace):
-    """The kubeconfig of someone who has a standard role in one namespace, and nothing else."""
+    """The kubeconfig of someone who has a role in one namespace, and nothing else."""
     user = f"{role}-in-{namespace.name}"
     namespace.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={user}")
-    may = ("auth", "can-i", "get", "secret/headrace-view", f"--as={user}")
+    may = ("auth", "can-i", "list", "queues", f"--as={user}")
     wait_for(lambda: namespace.kubectl(*may, check=False).returncode == 0, "the role to be in force")
     return namespace.cluster.kubeconfig_for(user)
 
@@ -128,13 +128,73 @@ def test_an_editor_of_one_namespace_runs_the_installed_command(shop, headrace):
 
 def test_a_viewer_may_look_and_not_touch(shop, headrace):
     headrace("publish", "shelf", "1")
-    viewer = Terminal(shop, user_with("view", shop))
+    viewer = Terminal(shop, user_with("headrace-viewer", shop))
 
     assert viewer.messages("shelf") == [1]
     assert len(viewer.json("queues")) == 2
     assert "reaches NATS" in viewer("doctor", "shelf").stdout
     assert "needs manage" in viewer("purge", "shelf", "--yes", status=1).stderr
     assert "neither Secret" in viewer("jobs", "shelf", "-n", "default", status=1).stderr
+
+
+def test_the_role_view_shows_queues_and_no_messages(shop, sandbox, headrace):
+    headrace("start", "price", "--input", '{"net": 271828}', "--wait")
+    viewer = Terminal(shop, user_with("view", shop))
+
+    assert len(viewer.json("queues")) == 2
+    for command in (("jobs", "shelf"), ("journal",)):
+        assert "ask for the role headrace-viewer" in viewer(*command, status=1).stderr
+    assert "is not examined" in viewer("doctor", "shelf").stdout
+    assert "543656 to" in json.dumps(headrace.json("journal", "--limit=1"))
+    pod_logs = "".join(log.read_text() for log in sandbox.folder.glob(f"pods/{shop.name}_*.log"))
+    assert pod_logs
+    assert "543656 to" not in pod_logs
+
+
+def test_jobs_shows_each_state_that_is_named(headrace):
+    headrace("publish", "shelf", "1")
+    headrace("publish", "shelf", "2", "--delay=1h")
+    both = ("jobs", "shelf", "--state=delayed", "--state=dead", "--state=waiting", "--state=delayed")
+
+    assert [job["message"] for job in headrace.json(*both)] == [2, 1]
+    assert [job["message"] for job in headrace.json(*both, "--limit=1")] == [2]
+    assert "raise --limit" in headrace(*both, "--limit=1").stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("jobs", "shelf", "--where=true", "--where=false"),
+        ("journal", "--outcome=Failed", "--outcome=Completed"),
+        ("state", "sync", "--reset=a", "--reset=b"),
+        ("start", "price", "--input=1", "--input=2"),
+    ],
+)
+def test_no_value_of_an_option_is_dropped(headrace, arguments):
+    assert "given twice" in headrace(*arguments, status=2).stderr
+
+
+def test_the_gateway_refuses_a_parameter_that_is_given_twice(shop):
+    assert "given twice" in ask_gateway(shop, "/journal?flow=price&flow=slow")["message"]
+
+
+def test_doctor_says_what_to_open_when_the_control_plane_cannot_reach_the_gateway(sandbox, headrace):
+    def point_service_at(port, reachable):
+        patch = [{"op": "replace", "path": "/spec/ports/0/targetPort", "value": port}]
+        service = ("-n", "headrace", "patch", "service", "headrace-gateway", "--type=json")
+        sandbox.kubectl(*service, "-p", json.dumps(patch))
+        probe = {"namespace": "headrace", "url": "services/headrace-gateway:80/proxy/readyz"}
+        wait_for(lambda: sandbox.api.get(**probe).ok == reachable, "the Service to follow")
+
+    point_service_at(free_port(), reachable=False)
+    try:
+        findings = headrace.json("doctor", "shelf", status=1)
+    finally:
+        point_service_at("http", reachable=True)
+
+    [text] = [each["text"] for each in findings if each["subject"] == "gateway"]
+    assert "Let the control plane connect to them on TCP port 8080" in text
+    assert "look at" not in text
 
 
 def test_publish_names_the_duplicates(headrace):

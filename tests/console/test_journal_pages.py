@@ -116,7 +116,7 @@ def test_no_page_has_a_serious_accessibility_fault(tab, theme):
 
 
 def test_a_viewer_may_look_but_not_change_and_is_told_so(page, sandbox, namespace, tmp_path):
-    namespace.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--user=viewer")
+    namespace.kubectl("create", "rolebinding", "viewer", "--clusterrole=headrace-viewer", "--user=viewer")
     with Console(tmp_path, "--kubeconfig", sandbox.kubeconfig_for("viewer")) as console:
         tab = Tab(page, console, namespace.name)
         tab.open("queues/orders?state=dead")

@@ -87,7 +87,7 @@ def test_a_token_of_one_namespace_is_refused_in_another(release, new_namespace):
 
 def test_the_command_line_needs_rights_in_one_namespace_only(namespace, new_namespace, as_user):
     other = waiting_queue(new_namespace())
-    editor, viewer = as_user("edit"), as_user("view")
+    editor, viewer = as_user("edit"), as_user("headrace-viewer")
     editor.kubectl("apply", "-f", "-", input=json.dumps(resource("Queue", "work")))
     deploy(namespace, NOTE)
 

@@ -30,6 +30,15 @@ def pod_of(deployment: dict) -> dict:
     return deployment["spec"]["template"]["spec"]
 
 
+def test_where_the_platform_picks_the_user_a_pod_names_no_user_or_group():
+    queue, settings = seen_queue(), SETTINGS.model_copy(update={"platform_picks_user": True})
+
+    pod = pod_of(render(queue, needs_of([], None, "a"), 1, settings))
+
+    assert "65532" not in json.dumps(pod)
+    assert pod_of(rendered())["securityContext"]["fsGroup"] == 65532
+
+
 def test_a_pod_is_locked_down():
     pod = pod_of(rendered(pod={"serviceAccountName": "cloud"}))
     assert pod["automountServiceAccountToken"] is False

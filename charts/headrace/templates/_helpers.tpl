@@ -33,7 +33,8 @@ labels:
 {{- if .Values.gateway.url -}}
 {{ .Values.gateway.url | trimSuffix "/" }}
 {{- else if $ingress.host -}}
-{{ empty $ingress.tlsSecretName | ternary "http" "https" }}://{{ $ingress.host }}
+{{- $_ := required "tokens would reach the Ingress in the clear: set gateway.ingress.tlsSecretName, or set gateway.url to the https:// address at which something else ends TLS" $ingress.tlsSecretName -}}
+https://{{ $ingress.host }}
 {{- else -}}
 http://headrace-gateway.{{ .Release.Namespace }}.svc
 {{- end -}}
@@ -51,6 +52,8 @@ http://headrace-gateway.{{ .Release.Namespace }}.svc
   value: {{ .Values.nats.external | quote }}
 - name: HEADRACE_EXTERNAL_LOGIN_DIR
   value: /var/run/headrace/login
+{{- else if .Values.nats.externalLogin -}}
+{{- fail "nats.externalLogin is for a NATS of your own: set nats.external too" -}}
 {{- else -}}
 - name: HEADRACE_NATS_URL
   value: {{ .Values.nats.tls | ternary "tls" "nats" }}://headrace-nats.{{ .Release.Namespace }}.svc:{{ include "headrace.natsPort" . }}

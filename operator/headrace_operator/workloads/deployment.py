@@ -133,6 +133,7 @@ def _pod(queue: SeenQueue, pod: Pod, needs: Needs, settings: Settings) -> Body:
             "capabilities": {"drop": ["ALL"]},
         },
     }
+    group = {} if settings.platform_picks_user else {"fsGroup": _GROUP_ID}
     return pod.model_dump(include=_PASSED_ON, exclude_defaults=True) | {
         "containers": [container],
         "volumes": volumes + given.get("volumes", []),
@@ -142,7 +143,7 @@ def _pod(queue: SeenQueue, pod: Pod, needs: Needs, settings: Settings) -> Body:
         "terminationGracePeriodSeconds": int(needs.grace.total_seconds()),
         "securityContext": {
             "runAsNonRoot": True,
-            "fsGroup": _GROUP_ID,
+            **group,
             "fsGroupChangePolicy": "OnRootMismatch",
             "seccompProfile": {"type": "RuntimeDefault"},
         },

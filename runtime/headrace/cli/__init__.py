@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from headrace.cli.options import Options, common_options
+from headrace.cli.options import Options, common_options, refuse_repeats
 
 # Each command is `command` in the module of its name, under commands/.
 SECTIONS = {
@@ -59,6 +59,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in SUMMARIES and cmd_name not in self.commands:
             command = import_module(f"headrace.cli.commands.{cmd_name}").command
+            refuse_repeats(command)
             command.params.extend(common_options())
             self.add_command(command, cmd_name)
         return self.commands.get(cmd_name)

@@ -1,6 +1,8 @@
 """kubectl's flags, which go before or after any command, and the options that commands share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import click
@@ -36,6 +38,25 @@ def common_options() -> list[click.Parameter]:
 def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
     if value:
         setattr(ctx.ensure_object(Options), str(option.name), value)
+
+
+def refuse_repeats(command: click.Command) -> None:
+    """Makes it an error to give two values to an option that takes one. click would drop the first."""
+    for option in command.params:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            option.multiple = True
+            if option.to_info_dict()["default"] is not None:
+                option.default = [option.default]
+            option.callback = partial(_only_value, option.callback)
+
+
+def _only_value(
+    then: Callable[..., Any] | None, ctx: click.Context, option: click.Parameter, values: tuple[Any, ...]
+) -> Any:
+    if any(value != values[0] for value in values):
+        raise click.BadParameter("it is given twice, and takes one value")
+    value = values[0] if values else None
+    return then(ctx, option, value) if then else value
 
 
 def parse_json(text: str) -> Any:

@@ -1,7 +1,6 @@
 """One step in one run: the `Context` that the step is given, and its counts."""
 
 import asyncio
-import logging
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
@@ -24,7 +23,6 @@ from headrace.steps.core.job import JobInfo
 T = TypeVar("T")
 Deliveries = list[tuple[Edge, Chunk]]
 
-_log = logging.getLogger("headrace.flow")
 _PUBLISH_OVERHEAD = 200  # bytes in memory, beside the message
 
 
@@ -57,8 +55,8 @@ class StepRun:
             self.rejected = None
         return deliveries
 
-    def _add_detail(self, heading: str, entry: Any) -> Any:
-        return self.run.details.add(self.node.name, heading, entry, self.run.secrets)
+    def _add_detail(self, heading: str, entry: Any) -> None:
+        self.run.details.add(self.node.name, heading, entry, self.run.secrets)
 
     # The rest is what `headrace.steps.core.context.Context` describes.
 
@@ -116,10 +114,8 @@ class StepRun:
             self._else_chunks.append(chunk())
 
     def log(self, text: str) -> None:
-        if (line := self._add_detail("logs", text)) is not None:
-            _log.info(
-                "%s", line, extra={"job": self.run.job.id, "flow": self.run.job.flow, "step": self.name}
-            )
+        """Into the record only: a line may quote a message, and more people may read the pod's log."""
+        self._add_detail("logs", text)
 
     def tally(self, name: str, count: int) -> None:
         self.run.details.tally(self.name, name, count)

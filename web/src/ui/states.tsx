@@ -50,7 +50,7 @@ function explain(error: Error): [icon: LucideIcon, title: string, remedy: string
     return [
       LockKeyhole,
       "You do not have access",
-      "Choose another namespace, or ask an administrator for the role view or edit in this one.",
+      "Choose another namespace, or ask an administrator for the role headrace-viewer or edit in this one.",
     ];
   }
   if (status === 404) return [SearchX, "Not found", "Check the namespace and the name."];

@@ -1,10 +1,22 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: headrace-viewer
+  name: headrace-resource-viewer
   labels:
     {{- include "headrace.labels" (list $ "access") | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: {{ .Values.rbac.aggregate | quote }}
+rules:
+  - apiGroups: [headrace.dev]
+    resources: [queues, queues/scale, flows]
+    verbs: [get, list, watch]
+---
+# Not part of view, which shows no Secrets and so must show no messages.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: headrace-viewer
+  labels:
+    {{- include "headrace.labels" (list $ "access") | nindent 4 }}
 rules:
   - apiGroups: [headrace.dev]
     resources: [queues, queues/scale, flows]

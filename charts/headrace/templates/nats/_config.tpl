@@ -5,7 +5,8 @@
 {{- $mebibytes := regexFind "[0-9]+" $nats.storage | atoi | mul $unit -}}
 server_name: $POD_NAME
 port: {{ include "headrace.natsPort" . }}
-http_port: 8222
+# The monitor has no login, and names every namespace's queues.
+http: "127.0.0.1:8222"
 max_payload: 8MB
 
 include "auth/auth.conf"

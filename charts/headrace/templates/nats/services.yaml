@@ -7,7 +7,8 @@ spec:
   selector:
     {{- include "headrace.selector" "nats" | nindent 4 }}
   ports:
-    - {name: client, port: {{ include "headrace.natsPort" . }}, targetPort: client}
+    # The server speaks first, so a service mesh must not wait for the client to learn the protocol.
+    - {name: client, port: {{ include "headrace.natsPort" . }}, targetPort: client, appProtocol: tcp}
 ---
 apiVersion: v1
 kind: Service
@@ -23,5 +24,5 @@ spec:
   selector:
     {{- include "headrace.selector" "nats" | nindent 4 }}
   ports:
-    - {name: cluster, port: 6222}
+    - {name: cluster, port: 6222, appProtocol: tcp}
 {{- end }}

@@ -33,19 +33,18 @@ spec:
           ports:
             - {name: client, containerPort: {{ include "headrace.natsPort" . }}}
             - {name: cluster, containerPort: 6222}
-            - {name: monitor, containerPort: 8222}
           # Until every stream has caught up, so that a rolling update never takes the second of three down.
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
+            exec: {command: [wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 1800
           readinessProbe:
-            httpGet: {path: "/healthz?js-server-only=true", port: monitor}
+            exec: {command: [wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz?js-server-only=true"]}
             periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
+            exec: {command: [wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz?js-enabled-only=true"]}
             timeoutSeconds: 5
             failureThreshold: 6
           volumeMounts:

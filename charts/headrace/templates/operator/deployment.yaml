@@ -39,6 +39,8 @@ spec:
               value: {{ include "headrace.image" . | quote }}
             - name: HEADRACE_IMAGE_PULL_SECRETS
               value: {{ toJson .Values.image.pullSecrets | quote }}
+            - name: HEADRACE_PLATFORM_PICKS_USER
+              value: {{ empty .Values.runAsUser | quote }}
             - name: HEADRACE_GATEWAY_URL
               value: {{ include "headrace.gatewayUrl" . | quote }}
             - name: HEADRACE_NATS_REPLICAS

@@ -21,6 +21,7 @@ from headrace.cli.output.printing import print_table, show
 from headrace.cli.output.words import count
 from headrace.cli.remote import Remote, names_of, with_remote
 from headrace.client import ApiError
+from headrace.client.errors import GATEWAY_BLOCKED
 
 if TYPE_CHECKING:
     from headrace.client import Client
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 _OWN_PODS = "app.kubernetes.io/name=headrace,app.kubernetes.io/component in (operator,gateway,nats)"
 _GATEWAY_REMEDIES = {
     401: "the Secret's token is out of date; is the operator running?",
-    403: "you need `get` on the Secret headrace-view, and services/proxy on headrace-gateway",
     503: "look at the gateway's pods and those of NATS, in the namespace where Headrace is installed",
 }
 
@@ -76,8 +76,8 @@ async def _examine(remote: Remote, only: str | None) -> AsyncIterator[Finding]:
             client = await remote.client(namespace)
             await client.queues()
         except ApiError as error:
-            remedy = _GATEWAY_REMEDIES.get(error.status, "look at the pods of the operator and the gateway")
-            yield Finding(Level.PROBLEM, subject, f"{error}; {remedy}")
+            level, text = _about_gateway(error)
+            yield Finding(level, subject, text)
         else:
             clients[namespace] = client
             yield Finding(Level.OK, subject, "takes the namespace's token, and reaches NATS")
@@ -89,6 +89,15 @@ async def _examine(remote: Remote, only: str | None) -> AsyncIterator[Finding]:
     for flow in flows:
         for finding in _findings(scope, "flow", flow, about_flow(flow)):
             yield finding
+
+
+def _about_gateway(error: ApiError) -> Remark:
+    if error.reason == GATEWAY_BLOCKED:
+        return Level.PROBLEM, str(error)
+    if error.status == 403:  # as for those who have only the role view
+        return Level.WARNING, f"is not examined: {error}"
+    remedy = _GATEWAY_REMEDIES.get(error.status, "look at the pods of the operator and the gateway")
+    return Level.PROBLEM, f"{error}; {remedy}"
 
 
 async def _about_install(cluster: "Cluster") -> list[Remark]:
