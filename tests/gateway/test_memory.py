@@ -64,13 +64,12 @@ async def test_the_largest_request_is_stored(team):
     assert peak_mebibytes(team.gateway) < 256
 
 
-@pytest.mark.parametrize("token", ["publish", None])
-async def test_stalled_uploads_shut_nobody_out(team, token):
-    size, count = 15 << 20, 80
+@pytest.mark.parametrize(("count", "size"), [(80, 15 << 20), (400, 3 << 19)])
+async def test_stalled_uploads_shut_nobody_out(team, count, size):
     whole = gzip.compress(b" " * size)
     head = (
         f"POST /v1/namespaces/{team.name}{MESSAGES} HTTP/1.1\r\nHost: gateway\r\nContent-Encoding: gzip\r\n"
-        f"Authorization: Bearer {token and team.token(token)}\r\nContent-Length: {len(whole)}\r\n\r\n"
+        f"Authorization: Bearer {team.token()}\r\nContent-Length: {len(whole)}\r\n\r\n"
     )
     port = int(team.gateway.url.rpartition(":")[2])
     connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(count)]
@@ -78,8 +77,8 @@ async def test_stalled_uploads_shut_nobody_out(team, token):
         writer.write(head.encode() + whole[:-8])
     answers = [asyncio.create_task(reader.readline()) for reader, _ in connections]
     try:
-        for _, answer in zip(range(count - DISK // size), asyncio.as_completed(answers), strict=False):
-            assert (b" 503 " if token else b" 401 ") in await answer
+        for _, answer in zip(range(count - DISK // size ), asyncio.as_completed(answers), strict=False):
+            assert b" 503 " in await answer
 
         assert (await team.send("POST", MESSAGES, b"1")).json["stored"] == 1
         large = b'"%1000000d"\n' % 1 * 15

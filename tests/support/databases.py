@@ -157,7 +157,7 @@ class Server:
         prefix = debian_prefix("mariadb-server-core")
         (self.folder / "data").mkdir()
         server = [f"{prefix}/usr/sbin/mariadbd", *self._mysql_options(), f"--basedir={prefix}/usr"]
-        return [*server, "--skip-grant-tables"], _libraries(prefix)
+        return [*server, "--skip-grant-tables", "--skip-ssl"], _libraries(prefix)
 
     def _mysql_options(self) -> list[str]:
         return [

@@ -21,7 +21,7 @@ WAIT_SECONDS = 30  # for memory
 DISK = 512 << 20
 MEMORY = 96 << 20
 MAX_SHARE = 72 << 20  # of MEMORY for one request, so that small ones can pass it
-SMALL_BODY = 64 << 10
+CHUNK = 8 << 10  # Each connection holds a few of these, however well its body is compressed.
 
 _COPIES = 4
 # About what Python takes for the job, list, map or other value that each of these stands for.
@@ -56,11 +56,11 @@ class Bodies:
     async def read(self, request: web.Request, held: ExitStack) -> bytes:
         """The whole body, decompressed. Its memory counts as taken until `held` is closed."""
         try:
-            first = request.content.read_nowait(SMALL_BODY)
+            first = request.content.read_nowait(CHUNK)
             if request.content.at_eof():
                 await self._reserve(memory_for(first), held)
                 return first
-            with SpooledTemporaryFile(SMALL_BODY) as file, self._upload() as upload:
+            with SpooledTemporaryFile(2 * CHUNK) as file, self._upload() as upload:
                 await self._receive(request, first, upload, file)
                 await self._reserve(upload.memory, held)
                 file.seek(0)
@@ -81,7 +81,7 @@ class Bodies:
             async with upload.deadline:
                 self._arriving[upload] = None
                 self._append(upload, file, first)
-                while not upload.dropped and (chunk := await request.content.read(SMALL_BODY)):
+                while not upload.dropped and (chunk := await request.content.read(CHUNK)):
                     self._append(upload, file, chunk)
         except TimeoutError:
             if not upload.dropped:

@@ -19,7 +19,7 @@ from headrace.broker.access.tokens import Role
 from headrace.broker.errors import Unavailable
 from headrace.broker.store import Store
 from headrace.gateway import metrics
-from headrace.gateway.bodies import MAX_SHARE, SMALL_BODY, Bodies, memory_for_values
+from headrace.gateway.bodies import MAX_SHARE, Bodies, memory_for_values
 from headrace.gateway.fields import Shape, read_field
 from headrace.gateway.problems import BadArgument, Invalid, Problem, TooLarge, answer_to
 from headrace.language.json import JsonError, dumps, loads
@@ -28,6 +28,7 @@ from headrace.spec.limits import MAX_MESSAGE_BYTES
 PREFIX = "/v1/namespaces/{namespace}"
 JSON = "application/json"
 JSON_LINES = "application/jsonl"
+_BESIDE_A_MESSAGE = 64 << 10  # such as params
 BODIES = web.AppKey("bodies", Bodies)
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -159,7 +160,7 @@ def token_of(request: web.Request, who: Who) -> str:
 
 
 def _parse(body: bytes) -> Any:
-    if len(body) > MAX_MESSAGE_BYTES + SMALL_BODY and memory_for_values(body) > MAX_SHARE:
+    if len(body) > MAX_MESSAGE_BYTES + _BESIDE_A_MESSAGE and memory_for_values(body) > MAX_SHARE:
         limit = f"{MAX_MESSAGE_BYTES >> 20} MiB"
         raise TooLarge(f"the request is too large: it has more values than fit in a message of {limit}")
     try:

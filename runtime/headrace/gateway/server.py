@@ -10,7 +10,7 @@ from aiohttp.http import HttpProcessingError
 
 from headrace.broker.access.auth import Access
 from headrace.gateway import flows, jobs, journal, openapi, queues, sending, tokens
-from headrace.gateway.bodies import Bodies
+from headrace.gateway.bodies import CHUNK, Bodies
 from headrace.gateway.problems import Problem, answer_to
 from headrace.gateway.routing import BODIES, JSON
 from headrace.language.json import dumps
@@ -62,6 +62,7 @@ async def serving(access: Access, host: str, port: int) -> AsyncIterator[int]:
         application(access),
         access_log=None,
         logger=_log,
+        read_bufsize=CHUNK,
         max_line_size=MAX_ADDRESS,
         shutdown_timeout=DRAIN_SECONDS,
     )
