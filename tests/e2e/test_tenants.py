@@ -13,7 +13,7 @@ WITH_THE_PODS_LOGIN = """
 import os
 from pathlib import Path
 
-from headrace.broker.link import Login, connect
+from headrace.broker.nats.connection import Login, connect
 
 
 async def run(message, context):
