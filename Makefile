@@ -12,7 +12,7 @@ NPM = PATH="$$(dirname "$$($(BIN)/python -m hack.tools node)"):$$PATH" npm --pre
 PYTHONS := 3.11 3.13
 OWN_PYTHON = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
 TESTS ?= tests/language tests/engine tests/spec/test_models.py tests/spec/test_manifests.py \
-	tests/operator/test_cluster_authority.py
+	tests/operator/test_cluster_authority.py tests/sql/test_tls.py tests/steps/test_email.py
 
 .PHONY: help demo sandbox test lint lint-web e2e e2e-full chaos bench generate lock image
 

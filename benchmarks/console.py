@@ -19,7 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 from hack.console import Console
 from hack.process import wait_for
 from hack.sandbox.sandbox import NAMESPACE, Sandbox
-from hack.tools import tool
+from hack.tools import give_playwright_our_node, tool
 from tests.support.namespace import Namespace, is_ready
 from tests.support.resources import flow, queue, together
 
@@ -152,6 +152,7 @@ def measure(ours: Page, home: str, plain: Page, plain_home: str, path: str, runs
 @click.command(help=__doc__)
 @click.option("--runs", default=5, show_default=True)
 def main(runs: int) -> None:
+    give_playwright_our_node()
     with (
         Sandbox() as sandbox,
         Console(sandbox.folder, "--kubeconfig", sandbox.kubeconfig) as console,

@@ -81,6 +81,11 @@ def debian_prefix(package: str) -> Path:
     return cached(package, lambda folder: _unpack_with_dependencies(folder, package))
 
 
+def give_playwright_our_node() -> None:
+    """Its own needs libatomic, which a fresh machine lacks."""
+    os.environ["PLAYWRIGHT_NODEJS_PATH"] = str(tool("node"))
+
+
 def library_path(prefix: Path) -> str:
     """LD_LIBRARY_PATH for programs among unpacked packages. PulseAudio has a folder of its own."""
     patterns = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "usr/lib/*-linux-gnu/pulseaudio")
@@ -151,9 +156,10 @@ def _fetch_chromium(folder: Path) -> None:
         program = folder / "usr/lib/chromium/chromium-headless-shell"
     else:  # Ubuntu has Chromium only as a snap, which takes root.
         _unpack_with_dependencies(folder, *CHROMIUM_LIBRARIES, "fonts-dejavu-core")
+        give_playwright_our_node()
         install = [sys.executable, "-m", "playwright", "install", "chromium-headless-shell"]
         subprocess.run(install, env=os.environ | {"PLAYWRIGHT_BROWSERS_PATH": str(folder)}, check=True)
-        [program] = folder.glob("chromium_headless_shell-*/*/*headless[-_]shell")
+        [program] = folder.glob("chromium_headless_shell-*/*/chrome-headless-shell")
     fonts = folder / "fonts.conf"
     fonts.write_text(
         '<fontconfig><dir prefix="relative">usr/share/fonts</dir>'

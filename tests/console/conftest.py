@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hack.console import Console
-from hack.tools import tool
+from hack.tools import give_playwright_our_node, tool
 from tests.support.console import Tab
 
 PATIENCE_MS = 60_000
@@ -14,6 +14,7 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="module")
 def browser():
     chromium = tool("chromium")
+    give_playwright_our_node()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 
