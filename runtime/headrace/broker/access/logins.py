@@ -1,5 +1,6 @@
 """Which login enters which account: derived for the built-in NATS, given for an external one."""
 
+import re
 from pathlib import Path
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -8,6 +9,8 @@ from headrace.broker.access import accounts, certificates
 from headrace.broker.access.keys import Keys
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.nats.connection import Login
+
+_OTHER_LOGIN = re.compile(r"creds|user|pass|token|nk|jwt|seed", re.IGNORECASE)
 
 
 class AccessSettings(BaseSettings):
@@ -44,8 +47,8 @@ class Logins:
 
 def _check_keys(folder: Path) -> None:
     """Refuses a Secret whose login would be ignored, such as one with a .creds file."""
-    names = {file.name for file in folder.glob("*") if not file.name.startswith(".")}
-    if (unknown := names - {"ca.crt"}) and not names & {"jwt", "seed"}:
+    names = {file.name for file in folder.glob("*")}
+    if (unknown := set(filter(_OTHER_LOGIN.search, names))) and not names & {"jwt", "seed"}:
         raise ValueError(
             f"the Secret of nats.externalLogin has {', '.join(sorted(unknown))}, which cannot be used; "
             "give it a user's seed, its jwt, or both, under those keys"
