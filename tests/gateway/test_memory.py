@@ -77,7 +77,7 @@ async def test_stalled_uploads_shut_nobody_out(team, count, size):
         writer.write(head.encode() + whole[:-8])
     answers = [asyncio.create_task(reader.readline()) for reader, _ in connections]
     try:
-        for _, answer in zip(range(count - DISK // size ), asyncio.as_completed(answers), strict=False):
+        for _, answer in zip(range(count - DISK // size), asyncio.as_completed(answers), strict=False):
             assert b" 503 " in await answer
 
         assert (await team.send("POST", MESSAGES, b"1")).json["stored"] == 1
