@@ -1,5 +1,9 @@
+import bz2
 import csv
+import gzip
 import io
+import lzma
+import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -35,6 +39,8 @@ def read(content: str | bytes, **options):
         'sku, name, price\n007, Müller, "1,50"\n008, NA, "2,75"\n',
         "sku;name;price\n007;Müller;1,50\nsku;name;price\n008;NA;2,75\n",
         "\ufeffsku;name;price\n007;Müller;1,50\n\ufeffsku;name;price\n008;NA;2,75\n",
+        "sku;name;price\n007;Müller;1,50;\n008;NA;2,75;\n",
+        'sku;name;price\n"007";"Müller";"1,50";;\n008;NA;2,75',
         "sep=~\nsku~name~price\n007~Müller~1,50\n008~NA~2,75\n",
     ],
 )
@@ -45,20 +51,51 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(content):
 
 @pytest.mark.parametrize(
     "title",
-    [
-        "Prices",
-        "Prices;;",
-        "Prices, January",
-        "Exported;31.01.2027",
-        "Supplier;Example;",
-        "Exported;31.01.2027;08:00",
-        "# made by hand",
-        ";Prices;",
-        '"A;B"',
-    ],
+    ["Prices", "Prices;;", "Prices, January", "# made by hand", ";Prices;", '"A;B"', "2027", "A\nB\nC\nD\nE"],
 )
 @pytest.mark.parametrize("gap", ["", "\n", ";;\n"])
-def test_a_title_is_refused_with_the_header_row_that_reads_the_file(title, gap):
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_title_of_one_cell_is_skipped_with_a_note(title, gap, count):
+    table = ["sku;name;price\n", "007;Müller;1,50\n", "008;NA;2,75\n"][: count + 1]
+    rows = read(f"{title}\n{gap}{''.join(table)}")
+    header_row = title.count("\n") + (3 if gap else 2)
+    assert (rows.messages, rows.bad, rows.lines[0]) == (CLEAN[:count], [], header_row + 1)
+    assert rows.notes == [f"line {header_row} is read as the header, and the title above it is skipped"]
+
+
+@pytest.mark.parametrize("title", ["Prices", "Prices;;"])
+def test_a_title_above_an_empty_table_gives_no_rows(title):
+    assert read(f"{title}\nsku;name;price\n")[:3] == ([], [], [])
+
+
+@pytest.mark.parametrize(
+    "content", ["name\nDoe, Jane\nRoe, Rick\nPoe, Ed\n", "Prices;;\n007;Müller;1,50\n008;NA;2,75\n"]
+)
+def test_a_row_of_data_below_one_cell_is_not_taken_for_the_header(content):
+    with pytest.raises(FormatError, match="`headerRow"):
+        read(content)
+
+
+@pytest.mark.parametrize("lines", [2, 6, 20])
+@pytest.mark.parametrize("count", [0, 1, 2, 30])
+@pytest.mark.parametrize("padding", ["", ";;"])
+@pytest.mark.parametrize("delimiter", ";,\t")
+def test_a_preamble_is_refused_however_short_the_table(lines, count, padding, delimiter):
+    table = "Date;Payee;Text;Amount\n" + "31.01.2027;Shop;Card;-12.50\n" * count
+    content = (f"Account;Main{padding}\n" * lines + "\n" + table).replace(";", delimiter)
+    with pytest.raises(FormatError, match=f"set `headerRow: {lines + 2}`"):
+        read(content)
+    assert len(read(content, header_row=lines + 2).messages) == count
+
+
+def test_a_preamble_as_wide_as_the_table_is_refused():
+    with pytest.raises(FormatError, match="set `headerRow: 4`"):
+        read("Account;Main\nOwner;Ann\n\nDate;Amount\n2027-01-31;12\n")
+
+
+@pytest.mark.parametrize("title", ["Exported;31.01.2027", "Supplier;Example;", "Exported;31.01.2027;08:00"])
+@pytest.mark.parametrize("gap", ["", "\n", ";;\n"])
+def test_a_title_of_several_cells_is_refused_with_the_header_row_that_reads_the_file(title, gap):
     content = f"{title}\n{gap}sku;name;price\n007;Müller;1,50\n008;NA;2,75\n"
     header_row = 3 if gap else 2
     with pytest.raises(FormatError, match=f"line 1 looks like a title; set `headerRow: {header_row}`"):
@@ -114,10 +151,87 @@ def test_names_that_look_like_code_are_only_names():
     ]
 
 
-def test_a_total_is_kept_and_pointed_out():
-    rows = read("id,name,amount\n1,a,5\n,Total:,5\n")
-    assert len(rows.messages) == 2
-    assert rows.notes == ["line 3 looks like a total; if it is, `filter` it out"]
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total;;1234",
+        ";Summe:;1.234,00 €",
+        "GRAND TOTAL;2;1234",
+        "Total (2 items);;1234",
+        "Subtotal;;1000\nTotal;;1234",
+        "Total;;1234\n\nExported by hand;;\nEnd",
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 5000])
+def test_a_total_fails_the_file_with_the_footer_rows_that_read_it(footer, copies):
+    content = "sku;name;price\n" + "007;Müller;1,50\n008;NA;2,75\n" * copies + f"\n{footer}\n\n"
+    count = len(list(filter(None, footer.split("\n"))))
+    with pytest.raises(
+        FormatError, match=f"line {2 * copies + 3} looks like a total; set `footerRows: {count}`"
+    ):
+        read(content)
+    rows = read(content, footer_rows=count)
+    assert (rows.messages, rows.bad) == (CLEAN * copies, [])
+    kept = read(content, footer_rows=0)
+    assert len(kept.messages) + len(kept.bad) == 2 * copies + count
+
+
+@pytest.mark.parametrize("last", ["Total Recall;film;1990", "Total;oil;\nShell;oil;1907", "Total;oil;"])
+def test_a_row_that_only_mentions_a_total_is_data(last):
+    assert read(f"name;kind;year\nEsso;oil;1911\n{last}\n").messages[1]["name"].startswith("Total")
+
+
+def test_a_short_last_row_names_footer_rows():
+    [bad] = read("sku;name;price\n007;Müller;1,50\n008;NA;2,75\nEnd of list\n").bad
+    assert "`footerRows`" in bad.reason
+
+
+def test_a_row_whose_cells_have_shifted_into_an_empty_last_column_is_bad():
+    rows = read("id,name,note\n1,Ann,\n2,Doe, Jane,\n3,Bob,\n")
+    assert ([bad.line for bad in rows.bad], rows.lines) == ([3], [2, 4])
+    assert [bad.line for bad in read("id,name\n1,Ann,\n2,Doe,Jane\n3,Bob,\n").bad] == [3]
+
+
+@pytest.mark.parametrize("delimiter", "\t;,")
+@pytest.mark.parametrize("between", [1, 20_000])
+def test_a_stray_quote_that_a_later_row_closes_joins_no_rows(delimiter, between):
+    names = ["Nail", '"Big screen', *["Bolt"] * between, 'Monitor 24"']
+    content = "id;name;price\n" + "".join(f"1;{name};2.50\n" for name in names)
+    content = content.replace(";", delimiter)
+    with pytest.raises(FormatError, match=f"quote on line 3 is closed on line {between + 4}.*`quote"):
+        read(content)
+    assert [message["name"] for message in read(content, quote="").messages] == names
+    assert len(read(content, quote='"').messages) == 2
+
+
+def test_an_address_of_two_lines_is_one_cell():
+    [message] = read('id,address\n1,"Main St 1\nBonn, DE"\n').messages
+    assert message["address"] == "Main St 1\nBonn, DE"
+
+
+def test_backslashes_before_quotes_need_escape_and_others_stay():
+    content = 'id,name\n1,"Monitor 24\\" wide"\n2,C:\\temp\\\\new\n'
+    assert "`escape`" in read(content).bad[0].reason
+    assert [row["name"] for row in read(content, escape="\\").messages] == [
+        'Monitor 24" wide',
+        "C:\\temp\\new",
+    ]
+    with pytest.raises(FormatError, match="`escape`"):
+        read('id,name\n1,"24\\""\n2,"27\\""\n')
+
+
+def zipped(content: bytes) -> bytes:
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("a.csv", content)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("pack", [zipped, gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "utf-16"])
+def test_an_archive_is_named_as_one_in_any_encoding(pack, encoding):
+    with pytest.raises(FormatError, match="unpack it first") as refusal:
+        read(pack(b"a,b\n1,2\n"), encoding=encoding)
+    assert "encoding" not in str(refusal.value)
 
 
 def test_only_the_broken_rows_are_bad():
@@ -141,6 +255,7 @@ def test_only_the_broken_rows_are_bad():
         ("name;price, EUR\nnail;1,50\n", {}, "separated by ',' or ';'; set `delimiter`"),
         ("Name;Price, net, EUR\nA, red;1,50\n", {}, "separated by ',' or ';'; set `delimiter`"),
         ("\ufeffa,b\nx,ü\n", {"encoding": "cp1252"}, "byte order mark of UTF-8.*remove `encoding`"),
+        ("'a','b'\n'1','2'\n", {}, "single quotes; set `quote`"),
         ("a~b\n1~2\n", {}, "seem separated by '~'; set `delimiter`"),
         ("a,b\n1,2\n", {"header_row": 9}, "nothing from line 9 on"),
         ('"a"b,c\n1,2\n', {}, "line 1 is no header"),
@@ -182,7 +297,7 @@ def test_cells_and_lines_survive_wherever_a_block_ends(rows, delimiter, block):
         writer.writerow(row)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "BLOCK", block)
-        found = read(content.getvalue(), delimiter=delimiter, header_row=1)
+        found = read(content.getvalue(), delimiter=delimiter, quote='"', header_row=1)
     assert found == ([{"x": x, "y": y} for x, y in rows], lines, [], [])
 
 

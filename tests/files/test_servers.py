@@ -1,5 +1,9 @@
 """Logins, host keys and outages."""
 
+import base64
+import hashlib
+import os
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 import asyncssh
@@ -9,6 +13,7 @@ from aiohttp.test_utils import TestServer
 
 from hack.process import free_port
 from headrace.spec.runs import FailureKind
+from headrace.steps.files.storage.s3_listing import list_folder
 from headrace.steps.files.storage.sftp import SftpServer
 from tests.support.certificates import loopback_tls
 from tests.support.flows import run_flow
@@ -114,6 +119,117 @@ async def test_s3_over_tls_needs_a_known_authority_and_takes_a_503_for_an_outage
     assert (unknown.kind, known.kind) == (FailureKind.PERMANENT, FailureKind.TRANSIENT)
     assert "not trusted" in unknown.summary
     assert "SlowDown" in known.summary
+
+
+@asynccontextmanager
+async def bucket_that_answers(handler):
+    app = web.Application()
+    app.router.add_route("*", "/files{key:.*}", handler)
+    async with TestServer(app) as server:
+        endpoint = f"http://127.0.0.1:{server.port}"
+        yield {"url": "s3://files", "endpoint": endpoint, "accessKeyId": "id", "secretAccessKey": "the-key"}
+
+
+async def test_an_upload_that_s3_timed_out_is_an_outage():
+    async def too_slow(request):
+        return web.Response(status=400, text="<Error><Code>RequestTimeout</Code></Error>")
+
+    async with bucket_that_answers(too_slow) as secret:
+        assert (await round_trip(secret)).kind == FailureKind.TRANSIENT
+
+
+async def test_an_upload_has_the_checksum_that_object_lock_demands():
+    stored = []
+
+    async def locked(request):
+        body = await request.read()
+        if (
+            request.headers.get("x-amz-checksum-sha256")
+            != base64.b64encode(hashlib.sha256(body).digest()).decode()
+        ):
+            return web.Response(status=400, text="<Error><Code>InvalidRequest</Code></Error>")
+        stored.append(body)
+        return web.Response(headers={"ETag": '"1"'})
+
+    async with bucket_that_answers(locked) as secret:
+        steps = [{"name": "write", "writeFile": {"connection": "files", "path": "a.jsonl"}}]
+        ran = await run_flow(steps, input=7, secrets={"files": secret})
+    assert (ran.failure, stored) == (None, [b"7\n"])
+
+
+@pytest.mark.parametrize(
+    ("key", "prefix"), [("in/a.jsonl", "in//"), ("in/a.jsonl", "in/../"), ("in/&#9;.jsonl", "")]
+)
+async def test_a_key_that_is_no_path_does_not_hide_the_others(key, prefix):
+    """SeaweedFS cannot store such keys, so this bucket is a stand-in, with one entry on each page."""
+    item = "<Contents><Key>{}</Key><Size>1</Size><LastModified>2027-01-31T08:00:00Z</LastModified></Contents>"
+
+    async def bucket(request):
+        if request.match_info["key"].strip("/"):
+            return web.Response(
+                body=b"7", headers={"Last-Modified": "Sun, 31 Jan 2027 08:00:00 GMT", "ETag": '"1"'}
+            )
+        if "continuation-token" in request.query:
+            page = item.format("in/b.jsonl")
+        else:
+            page = item.format(key) + "<NextContinuationToken>a+b/=</NextContinuationToken>"
+            page += prefix and f"<CommonPrefixes><Prefix>{prefix}</Prefix></CommonPrefixes>"
+        return web.Response(text=f"<ListBucketResult>{page}</ListBucketResult>")
+
+    async with bucket_that_answers(bucket) as secret:
+        steps = [{"name": "read", "readFile": {"connection": "files", "path": "in/**/*.jsonl"}}]
+        ran = await run_flow(steps, secrets={"files": secret})
+    assert (ran.failure, ran.messages("read")) == (None, [7, 7] if prefix else [7])
+    assert "is left out" in str(ran.step("read")["logs"])
+
+
+async def test_our_own_listing_is_accepted_by_a_real_server(s3):
+    for name in ("a b+ü.csv", "sub/c.csv"):
+        s3.store("own listing").put(name, b"abc")
+    entries = await list_folder(s3.bucket, "own listing", s3.secret())
+    assert sorted(entry[:3] for entry in entries) == [
+        ("own listing/a b+ü.csv", False, 3),
+        ("own listing/sub", True, 0),
+    ]
+    with pytest.raises(ValueError, match="SignatureDoesNotMatch"):
+        await list_folder(s3.bucket, "own listing", s3.secret() | {"secretAccessKey": "wrong"})
+
+
+@pytest.mark.parametrize("key", ["password", "header.X-Key", "ca.crt"])
+@pytest.mark.parametrize("errors", ["replace", "surrogateescape"])
+async def test_a_secret_that_is_not_utf_8_is_refused_by_name(tmp_path, key, errors):
+    value = "geheim-ä".encode("cp1252").decode(errors=errors)
+    failure = await round_trip({"url": str(tmp_path), key: value})
+    assert f"`{key}` of the Secret 'files' is not UTF-8" in failure.summary
+    assert await round_trip({"url": str(tmp_path), "keystore.p12": value}) == [7]
+
+
+@pytest.mark.parametrize(
+    "withdraw", [os.remove, lambda path: os.truncate(path, 0)], ids=["removed", "emptied"]
+)
+async def test_a_file_that_the_server_withdraws_after_its_download_is_read(tmp_path, withdraw):
+    class Anyone(asyncssh.SSHServer):
+        def begin_auth(self, username):
+            return False
+
+    class Mailbox(asyncssh.SFTPServer):
+        def close(self, file):
+            super().close(file)
+            withdraw(tmp_path / "a.csv")
+
+    key = other_key()
+    (tmp_path / "a.csv").write_text("id\n1\n")
+    options = {"server_factory": Anyone, "server_host_keys": [key], "gss_host": None}
+    async with asyncssh.listen(
+        "127.0.0.1", 0, sftp_factory=lambda channel: Mailbox(channel, chroot=bytes(tmp_path)), **options
+    ) as server:
+        secret = {
+            "url": f"sftp://ann@127.0.0.1:{server.get_port()}/~",
+            "knownHosts": f"[127.0.0.1]:{server.get_port()} {key.export_public_key().decode()}",
+        }
+        steps = [{"name": "read", "readFile": {"connection": "files", "path": "*.csv"}}]
+        ran = await run_flow(steps, secrets={"files": secret})
+    assert (ran.failure, ran.messages("read")) == (None, [{"id": "1"}])
 
 
 async def test_no_file_appears_when_another_of_the_run_is_refused(sftp):

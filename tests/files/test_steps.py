@@ -45,9 +45,19 @@ async def test_a_suppliers_file_asks_for_each_setting_that_it_needs():
         "Preisliste Müller\r\nArtikel;Preis;Gültig\r\n007;1.234,50;31.01.2027\r\n", "cp1252"
     )
     assert "prices.csv: line 1 is not utf-8 text; set `encoding`" in (await read("prices.csv")).failure.text
-    assert "`headerRow: 2`" in (await read("prices.csv", encoding="cp1252")).failure.text
-    ran = await read("prices.csv", encoding="cp1252", headerRow=2)
+    ran = await read("prices.csv", encoding="cp1252")
+    assert "the title above it is skipped" in str(ran.step("read")["logs"])
     assert ran.messages("read") == [{"Artikel": "007", "Preis": "1.234,50", "Gültig": "31.01.2027"}]
+
+
+async def test_quote_escape_and_footer_rows_are_settings():
+    Path("in.csv").write_text("a,b\n'it\\'s, ok',1\nTotal,1\n")
+    failed = await read("in.csv", quote="'", escape="\\")
+    assert ("`footerRows: 1`" in failed.failure.text, failed.step("read")["out"]) == (True, 0)
+    ran = await read("in.csv", quote="'", escape="\\", footerRows=1)
+    assert ran.messages("read") == [{"a": "it's, ok", "b": "1"}]
+    Path("in.tsv").write_text('a\tb\n"x\t1\n')
+    assert (await read("in.tsv", quote="")).messages("read") == [{"a": '"x', "b": "1"}]
 
 
 async def test_rows_and_bad_rows_know_their_file_and_line():

@@ -65,6 +65,7 @@ def test_columns_choose_and_order():
     [
         ([1], {}, "only an object"),
         ({"b": 1}, {"columns": ["a"]}, "none of `columns`"),
+        ({"a": "x,y"}, {"quote": ""}, "set `quote` or `escape`"),
         ({"a": "東"}, {"encoding": "cp1252"}, "column 'a' holds '東', which cp1252 lacks"),
     ],
 )

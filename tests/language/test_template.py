@@ -100,3 +100,8 @@ def test_any_template_gives_text_or_one_of_two_errors(parts):
         assert isinstance(TextTemplate("".join(parts)).render({"a": 1}, SCOPE), str)
     except (CompileError, EvaluationError) as error:
         assert "column" in str(error)
+
+
+def test_an_index_of_thousands_of_digits_is_only_missing():
+    with pytest.raises(EvaluationError):
+        TextTemplate("{{message." + "9" * 5000 + "}}").render([1], {})

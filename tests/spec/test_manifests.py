@@ -42,6 +42,9 @@ OURS = re.compile(r"^kind: (Queue|Flow)$", re.MULTILINE)
         ("steps: []\n", 1, "not a manifest"),
         ("[" * 5000, 1, "nested more than 100"),
         (BOMB, 18, "aliases"),
+        (f"a: &a {'x' * 50_000}\nb: [{'*a,' * 100}]", 2, "aliases make more than 4 MiB"),
+        (f"a: &a {{? {'x' * 50_000}: 1}}\nb: [{'*a,' * 100}]", 2, "aliases make more than 4 MiB"),
+        (f"a: &a {'[' * 60}{']' * 60}\nb: {'[' * 60}*a{']' * 60}", 2, "nested more than 100"),
     ],
     ids=lambda value: str(value)[-25:],
 )

@@ -38,9 +38,9 @@ FORMATS: dict[FormatName, Format] = {
     "csv": Format(
         extensions={".csv": {}, ".tsv": {"delimiter": "\t"}},
         reader="csv.read:read_csv",
-        read_options=("encoding", "delimiter", "header_row", "columns"),
+        read_options=("encoding", "delimiter", "quote", "escape", "header_row", "footer_rows", "columns"),
         writer="csv.write:CsvWriter",
-        write_options=("encoding", "delimiter", "columns", "escape_formulas"),
+        write_options=("encoding", "delimiter", "quote", "escape", "columns", "escape_formulas"),
     ),
     "json": Format(
         extensions={".json": {}},
@@ -59,7 +59,7 @@ FORMATS: dict[FormatName, Format] = {
     "xlsx": Format(
         extensions={".xlsx": {}},
         reader="xlsx.read:read_xlsx",
-        read_options=("sheet", "header_row", "columns"),
+        read_options=("sheet", "header_row", "footer_rows", "columns"),
         writer="xlsx.write:XlsxWriter",
         write_options=("sheet", "columns"),
     ),

@@ -106,9 +106,8 @@ class Compiled(Reader):
 
 
 def _item(items: Any, key: str) -> Any:
-    return (
-        items[int(key)] if isinstance(items, list) and key.isdecimal() and int(key) < len(items) else _ABSENT
-    )
+    is_index = isinstance(items, list) and key.isdecimal() and len(key) < 20  # int() refuses very long text.
+    return items[int(key)] if is_index and int(key) < len(items) else _ABSENT
 
 
 def _section(section: Section, find: Render, body: Render) -> Render:

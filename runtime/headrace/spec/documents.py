@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
@@ -12,7 +12,9 @@ from headrace.spec.problems import Path, Problem
 from headrace.spec.scalars import resolve, surprises
 
 MAX_DEPTH = 100
-MAX_VALUES = 1_000_000  # in one document, with its aliases written out
+# What aliases may add to one file.
+MAX_VALUES = 1_000_000
+MAX_TEXT = 4 << 20  # characters
 
 
 class YamlError(Exception):
@@ -38,10 +40,12 @@ class Document:
 
 def read_documents(text: str, file: str) -> list[Document]:
     """The documents that are not empty. Raises YamlError."""
-    stream = YAML(typ="safe", pure=True).parse(text)
+    stream, aliased = YAML(typ="safe", pure=True).parse(text), _Size()
     try:
         documents = [
-            _Reader(stream, file).read() for event in stream if isinstance(event, events.DocumentStartEvent)
+            _Reader(stream, file, aliased).read()
+            for event in stream
+            if isinstance(event, events.DocumentStartEvent)
         ]
     except (OverflowError, ValueError):  # The parser calls chr() on an escape unchecked.
         raise YamlError("not valid YAML: an escape names no character", 1) from None
@@ -51,47 +55,77 @@ def read_documents(text: str, file: str) -> list[Document]:
     return [document for document in documents if document.value is not None]
 
 
+@dataclass
+class _Size:
+    values: int = 0
+    text: int = 0
+
+    def add(self, values: int, text: int) -> None:
+        self.values += values
+        self.text += text
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    size: _Size  # with its own aliases written out
+    depth: int
+
+
 class _Reader:
     """Builds one document from the parser's events."""
 
-    def __init__(self, stream: Iterator[Any], file: str) -> None:
+    def __init__(self, stream: Iterator[Any], file: str, aliased: _Size) -> None:
         self._stream = stream
         self._document = Document(file)
-        self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and how many it is made of
-        self._values = 0
+        self._anchors: dict[str, _Anchor] = {}
+        self._size = _Size()
+        self._aliased = aliased  # shared by the documents of a file
+        self._deepest = 0  # within the value that is being read
 
     def read(self) -> Document:
         self._document.value = self._value(next(self._stream), ())
         return self._document
 
     def _value(self, event: Any, path: Path) -> Any:
-        line, before = event.start_mark.line + 1, self._values
+        line, values, text = event.start_mark.line + 1, self._size.values, self._size.text
         self._document.lines.setdefault(path, line)
-        if len(path) > MAX_DEPTH:
-            raise YamlError(f"nested more than {MAX_DEPTH} levels deep", line)
         if isinstance(event, events.AliasEvent):
-            return self._alias(event.anchor, line)
-        self._values += 1
+            return self._alias(event.anchor, path, line)
+        deepest_around, self._deepest = self._deepest, 0
+        self._descend(len(path), line)
+        self._size.values += 1
         if isinstance(event, events.ScalarEvent):
+            self._size.text += len(event.value)
             value = self._scalar(event, path)
         elif isinstance(event, events.SequenceStartEvent):
             value = [self._value(item, (*path, index)) for index, item in enumerate(self._members())]
         else:
             value = self._mapping(path)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._values - before
+            size = _Size(self._size.values - values, self._size.text - text)
+            self._anchors[event.anchor] = _Anchor(value, size, self._deepest - len(path))
+        self._deepest = max(self._deepest, deepest_around)
         return value
+
+    def _descend(self, depth: int, line: int) -> None:
+        if depth > MAX_DEPTH:
+            raise YamlError(f"nested more than {MAX_DEPTH} levels deep", line)
+        self._deepest = max(self._deepest, depth)
 
     def _members(self) -> Iterator[Any]:
         while not isinstance(event := next(self._stream), events.CollectionEndEvent):
             yield event
 
-    def _alias(self, anchor: str, line: int) -> Any:
+    def _alias(self, anchor: str, path: Path, line: int) -> Any:
         if anchor not in self._anchors:
             raise YamlError(f"*{anchor} names no anchor above it; if it is text, put it in quotes", line)
-        value, size = self._anchors[anchor]
-        self._values += size
-        if self._values > MAX_VALUES:
+        value, size, depth = self._anchors[anchor]
+        self._descend(len(path) + depth, line)
+        self._size.add(size.values, size.text)
+        self._aliased.add(size.values, size.text)
+        if self._aliased.text > MAX_TEXT:
+            raise YamlError(f"its aliases make more than {MAX_TEXT >> 20} MiB of text", line)
+        if self._aliased.values > MAX_VALUES:
             raise YamlError(f"its aliases make more than {MAX_VALUES:,} values", line)
         return value
 
@@ -117,6 +151,7 @@ class _Reader:
             if not isinstance(event, events.ScalarEvent):
                 raise YamlError("a key must be text; a template that starts with {{ needs quotes", line)
             key = _text(event)
+            self._size.text += len(key)
             place = (*path, key)
             self._document.lines[place] = line
             value = self._value(next(self._stream), place)

@@ -736,7 +736,7 @@ spec:
                       - message: needs exactly one of source, function
                         rule: '[has(self.source), has(self.__function__)].exists_one(x, x)'
                     readFile:
-                      description: "Emits the rows of files. CSV cells stay text; xlsx dates and times become ISO 8601 text.\n\nA remote file is first copied to the pod's /tmp. An xlsx sheet is held in memory; other formats are not."
+                      description: "Emits the rows of files. CSV cells stay text; xlsx dates and times become ISO 8601 text.\n\nA remote file is first copied to the pod's /tmp. Only a workbook's shared texts are held in memory."
                       properties:
                         columns:
                           description: Names for the columns of a table that has no header.
@@ -760,6 +760,15 @@ spec:
                           description: 'The text encoding. Default: utf-8.'
                           minLength: 1
                           type: string
+                        escape:
+                          description: What precedes a quote or delimiter inside a CSV cell. By default quotes are doubled.
+                          maxLength: 1
+                          type: string
+                        footerRows:
+                          description: How many rows to leave out at the end, not counting empty ones. Unless it is set, a last row that looks like a total fails the run.
+                          maximum: 1000
+                          minimum: 0
+                          type: integer
                         format:
                           description: 'By default what the extension says: .csv, .tsv, .json, .jsonl, .ndjson or .xlsx.'
                           enum:
@@ -769,7 +778,7 @@ spec:
                           - xlsx
                           type: string
                         headerRow:
-                          description: The line that names the columns, from 1. By default the first that is not empty.
+                          description: The line that names the columns, from 1. By default the first below any title.
                           minimum: 1
                           type: integer
                         onlyNew:
@@ -777,6 +786,10 @@ spec:
                           type: boolean
                         path:
                           description: "A path or glob: local, s3:// or sftp://, or what follows the connection's address."
+                          type: string
+                        quote:
+                          description: What encloses a CSV cell, or empty text for nothing. By default a double quote.
+                          maxLength: 1
                           type: string
                         retry:
                           description: Tries a step again in place after a transient failure. The job keeps its worker meanwhile.
@@ -1064,6 +1077,10 @@ spec:
                           description: 'The text encoding. Default: utf-8.'
                           minLength: 1
                           type: string
+                        escape:
+                          description: What precedes a quote or delimiter inside a CSV cell. By default quotes are doubled.
+                          maxLength: 1
+                          type: string
                         escapeFormulas:
                           description: "In CSV, put ' before text that a spreadsheet would run as a formula. Default: true."
                           type: boolean
@@ -1077,6 +1094,10 @@ spec:
                           type: string
                         path:
                           description: "A path: local, s3:// or sftp://, or what follows the connection's address."
+                          type: string
+                        quote:
+                          description: What encloses a CSV cell, or empty text for nothing. By default a double quote.
+                          maxLength: 1
                           type: string
                         retry:
                           description: Tries a step again in place after a transient failure. The job keeps its worker meanwhile.

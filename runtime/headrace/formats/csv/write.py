@@ -9,7 +9,9 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from headrace.formats.columns import Columns, check_encodable, convert_each
+from headrace.formats.columns import Columns, Unwritable, check_encodable, convert_each
+from headrace.formats.csv.dialect import Dialect
+from headrace.formats.rows import FormatError
 from headrace.formats.text import MAX_RECORD
 from headrace.language.json import JsonError
 from headrace.language.values import text
@@ -30,6 +32,8 @@ class CsvWriter:
         *,
         columns: Sequence[str] | None = None,
         delimiter: str = ",",
+        quote: str = '"',
+        escape: str = "",
         encoding: str = "utf-8",
         escape_formulas: bool = True,
     ) -> None:
@@ -37,7 +41,9 @@ class CsvWriter:
         self._body = path.with_suffix(".rows")
         self._body.touch()
         self._columns = Columns(columns)
-        self._delimiter = delimiter
+        if delimiter in (quote, escape):
+            raise FormatError(f"{delimiter!r} separates the cells, so it cannot be `quote` or `escape`")
+        self._dialect = Dialect(delimiter, quote, escape)
         self._encoding = encoding
         self._suspect_starts = _SUSPECT_STARTS if escape_formulas else frozenset()
         self._narrowest: int | None = None
@@ -56,7 +62,10 @@ class CsvWriter:
 
     def finish(self) -> None:
         names = list(self._columns.names)
-        check_encodable(dict.fromkeys(names, ""), self._encoding)
+        try:
+            self._check_writable(dict(zip(names, names, strict=True)))
+        except Unwritable as error:
+            raise FormatError(f"the header cannot be written: {error}") from None
         with (
             self._body.open(encoding="utf-8", newline="") as body,
             self._path.open("w", encoding=self._encoding, newline="") as file,
@@ -66,9 +75,9 @@ class CsvWriter:
             if self._narrowest in (None, len(names)):
                 shutil.copyfileobj(body, file)
             else:
-                rows = csv.reader(body, delimiter=self._delimiter)
+                rows = self._dialect.reader(body)
                 padded = (row + [""] * (len(names) - len(row)) for row in rows)
-                csv.writer(file, delimiter=self._delimiter).writerows(padded)
+                self._dialect.writer(file).writerows(padded)
         self._body.unlink()
 
     def _render_regular(self, messages: list[Any]) -> str | None:
@@ -91,14 +100,24 @@ class CsvWriter:
             ]
             rendered = self._render(zip(*columns, strict=True))
             rendered.encode(self._encoding)
-        except (JsonError, UnicodeEncodeError):
+        except (JsonError, UnicodeEncodeError, csv.Error):
             return None
         return rendered
 
     def _row(self, message: Any) -> list[Any]:
         cells = {name: self._cell(value) for name, value in self._columns.pick(message).items()}
-        check_encodable(cells, self._encoding)
+        self._check_writable(cells)
         return self._columns.lay_out(cells)
+
+    def _check_writable(self, cells: dict[str, str]) -> None:
+        check_encodable(cells, self._encoding)
+        if not self._dialect.quote:
+            try:
+                self._render([cells, cells.values()])
+            except csv.Error:
+                raise Unwritable(
+                    "a cell holds the delimiter or a line break, or the row is empty; set `quote` or `escape`"
+                ) from None
 
     def _cell(self, value: Any) -> str:
         if not isinstance(value, str):
@@ -113,5 +132,5 @@ class CsvWriter:
 
     def _render(self, rows: Iterable[Iterable[Any]]) -> str:
         buffer = io.StringIO(newline="")
-        csv.writer(buffer, delimiter=self._delimiter).writerows(rows)
+        self._dialect.writer(buffer).writerows(rows)
         return buffer.getvalue()

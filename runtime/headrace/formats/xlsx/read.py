@@ -1,34 +1,27 @@
-"""A sheet of a workbook to messages. The library holds the whole sheet while it is read."""
+"""A sheet of a workbook to messages."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from datetime import date, time, timedelta
-from decimal import Decimal
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile, ZipFile
+from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from headrace.formats.footer import without_footer
+from headrace.formats.header import SAMPLE_ROWS, Header, Row, cell_text, is_empty
+from headrace.formats.preamble import check_starts_with_header, count_titles, title_note
+from headrace.formats.rows import CHUNK_SIZE, BadRow, FormatError, Rows
+from headrace.formats.xlsx.archive import NO_WORKBOOK
+from headrace.formats.xlsx.workbook import NoResult, Sheet, Workbook
 
-from headrace.formats.header import (
-    SAMPLE_ROWS,
-    Header,
-    Row,
-    check_starts_with_header,
-    is_empty,
-    noting_a_total,
-)
-from headrace.formats.rows import CHUNK_SIZE, FormatError, Rows
-from headrace.formats.xlsx.limits import check_size
-from headrace.language.values import text
+MAX_CELLS = 20_000_000  # the rows that are not empty, times the widest of them
+MAX_ROW_TEXT = 4 << 20  # characters
+MAX_TEXT = 512 << 20  # A shared text counts each time that it is used.
+
+_CHUNK_CELLS = 100_000
+_CHUNK_TEXT = 1 << 20
+_RECALCULATE = "has a formula with no saved result; open the workbook in a spreadsheet program and save it"
 
 
 def read_xlsx(
@@ -36,74 +29,123 @@ def read_xlsx(
     *,
     sheet: str | None = None,
     header_row: int | None = None,
+    footer_rows: int | None = None,
     columns: Sequence[str] | None = None,
 ) -> Iterator[Rows]:
-    try:
-        workbook = _open(path)
-        names = _sheet_names(workbook, sheet)
-        loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        cells = next((each for each in loaded if each.start is not None), None)
-        if cells is None:
-            return
-        if cells.width == 1 and any(each.width > 1 for each in loaded):
-            raise FormatError(f"the first sheet looks like a cover page; set `sheet` to one of {names}")
-    except CalamineError as error:
-        raise FormatError(f"the workbook cannot be read ({error}); save it again, or as CSV") from None
-    if len(names) > 1:
-        yield Rows([], [], notes=[f"of the sheets {names}, {cells.name!r} is read; `sheet` chooses another"])
-    yield from noting_a_total(_table(cells, header_row, columns))
+    with path.open("rb") as file:
+        try:
+            workbook = Workbook(file)
+            candidates = _candidates(workbook, sheet)
+            if not (chosen := _first_with_cells(workbook, candidates)):
+                return
+            if len(candidates) > 1:
+                names = [each.name for each in candidates]
+                note = f"of the sheets {names}, {chosen.name!r} is read; `sheet` chooses another"
+                yield Rows([], [], notes=[note])
+            yield from without_footer(_table(workbook.rows(chosen), header_row, columns), footer_rows)
+        except FormatError:
+            raise
+        except (BadZipFile, zlib.error, EOFError, NotImplementedError):
+            raise FormatError(NO_WORKBOOK) from None
+        except (ParseError, ExpatError, LookupError, ValueError):
+            raise FormatError("the workbook is damaged; save it again, or as CSV") from None
 
 
-def _table(cells: CalamineSheet, header_row: int | None, columns: Sequence[str] | None) -> Iterator[Rows]:
-    rows = (row for row in _rows(cells) if row[0] >= (header_row or 1) and not is_empty(row[1]))
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not sample:
+def _candidates(workbook: Workbook, name: str | None) -> list[Sheet]:
+    """The sheet of that name, or all that are visible."""
+    if name is None:
+        return [sheet for sheet in workbook.sheets if sheet.is_visible]
+    if not (named := [sheet for sheet in workbook.sheets if sheet.name == name]):
+        names = [sheet.name for sheet in workbook.sheets]
+        raise FormatError(f"there is no sheet {name!r}; set `sheet` to one of {names}")
+    return named[:1]
+
+
+def _first_with_cells(workbook: Workbook, sheets: list[Sheet]) -> Sheet | None:
+    widths = ((sheet, _columns_in_use(workbook.rows(sheet))) for sheet in sheets)
+    first, width = next((each for each in widths if each[1]), (None, 0))
+    if width == 1 and any(later > 1 for _, later in widths):
+        names = [sheet.name for sheet in sheets]
+        raise FormatError(f"the first sheet looks like a cover page; set `sheet` to one of {names}")
+    return first
+
+
+def _columns_in_use(rows: Iterable[Row]) -> int:
+    sample = islice(rows, SAMPLE_ROWS)
+    return len({place for _, cells in sample for place, cell in enumerate(cells) if cell is not None})
+
+
+def _table(rows: Iterable[Row], header_row: int | None, columns: Sequence[str] | None) -> Iterator[Rows]:
+    batches = _batches(row for row in rows if row[0] >= (header_row or 1))
+    first: list[Row] = []
+    while len(first) < SAMPLE_ROWS and (batch := next(batches, None)):
+        first += batch
+    if not first:
         if header_row:
             raise FormatError(f"the sheet has nothing from row {header_row} on; check `headerRow`")
         return
-    if columns:
-        header = Header([*columns, *[None] * (len(sample[0][1]) - len(columns))])
-    else:
-        if not header_row:
-            check_starts_with_header(sample)
-        header = Header(sample.pop(0)[1])
-    body = chain(sample, rows)
-    while chunk := list(islice(body, CHUNK_SIZE)):
-        yield header.apply(chunk)
+    if not (header_row or columns):
+        sample = _padded(first[:SAMPLE_ROWS], 2)
+        if titles := count_titles(sample):
+            del first[:titles], sample[:titles]
+            yield title_note(first[0][0])
+        check_starts_with_header(sample)
+    line, names = (0, columns) if columns else first.pop(0)
+    if NoResult in map(type, names):
+        raise FormatError(f"the header in row {line} {_RECALCULATE}")
+    header = Header(names)
+    for batch in chain(_batches(first), batches):
+        batch = _padded(batch, len(header.names))
+        if (width := len(batch[0][1])) > len(header.names):
+            header = Header([*names, *[None] * (width - len(names))])
+        yield _apply(header, batch)
 
 
-def _open(path: Path) -> CalamineWorkbook:
-    with path.open("rb") as file:
-        try:
-            check_size(ZipFile(file))
-        except (BadZipFile, zlib.error):
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Groups the rows that are not empty, so that no group is large once its texts are written out."""
+    batch: list[Row] = []
+    count = width = total_text = batch_text = 0
+    for row in rows:
+        cells = row[1]
+        count, width = count + 1, max(width, len(cells))
+        size = sum([len(cell) for cell in cells if type(cell) is str])
+        batch_text, total_text = batch_text + size, total_text + size
+        if count * width > MAX_CELLS:
             raise FormatError(
-                "it is no xlsx workbook, or is cut off, or has a password; save it as xlsx, or set `format`"
-            ) from None
-        file.seek(0)
-        return CalamineWorkbook.from_filelike(file)
+                f"the sheet spans more than {MAX_CELLS:,} cells; "
+                "delete stray ones far from its table, or save it as CSV"
+            )
+        if size > MAX_ROW_TEXT or total_text > MAX_TEXT:
+            raise FormatError(
+                f"the cells hold more than {MAX_TEXT >> 20} MiB of text, or {MAX_ROW_TEXT >> 20} MiB "
+                "in one row; save the sheet as CSV"
+            )
+        if cell_text(cells[-1]) or not is_empty(cells):
+            batch.append(row)
+        if batch and (len(batch) >= min(CHUNK_SIZE, _CHUNK_CELLS // width) or batch_text > _CHUNK_TEXT):
+            yield batch
+            batch, batch_text = [], 0
+    if batch:
+        yield batch
 
 
-def _sheet_names(workbook: CalamineWorkbook, chosen: str | None) -> list[str]:
-    """The chosen sheet, or all that are visible."""
-    if chosen is None:
-        shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        return [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == shown]
-    if chosen not in workbook.sheet_names:
-        raise FormatError(f"there is no sheet {chosen!r}; set `sheet` to one of {workbook.sheet_names}")
-    return [chosen]
+def _padded(rows: list[Row], least: int) -> list[Row]:
+    width = max(least, *(len(cells) for _, cells in rows))
+    return [
+        row if len(row[1]) == width else (row[0], [*row[1], *[None] * (width - len(row[1]))]) for row in rows
+    ]
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    margin = [None] * (sheet.start or (0, 0))[1]  # The library leaves out empty columns on the left.
-    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1):
-        yield number, margin + [cell if type(cell) is str else _value(cell) for cell in cells]
-
-
-def _value(cell: Any) -> Any:
-    if isinstance(cell, float):
-        # A sheet stores binary fractions and shows 15 digits of them: 0.1 + 0.2 is 0.3 to its author.
-        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else Decimal(f"{cell:.15g}")
-    if isinstance(cell, date | time | timedelta):
-        return text(cell)
-    return cell.value if isinstance(cell, CellError) else cell
+def _apply(header: Header, rows: list[Row]) -> Rows:
+    if NoResult not in map(type, chain.from_iterable(cells for _, cells in rows)):
+        return header.apply(rows)
+    good, bad = [], []
+    for line, cells in rows:
+        if NoResult in (kinds := list(map(type, cells))):
+            content = [str(cell) if type(cell) is NoResult else cell for cell in cells]
+            bad.append(
+                BadRow(line, content, f"column {header.names[kinds.index(NoResult)]!r} {_RECALCULATE}")
+            )
+        else:
+            good.append((line, cells))
+    return header.apply(good)._replace(bad=bad)

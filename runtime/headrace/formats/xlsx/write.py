@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,13 @@ MAX_CELL = 32_767
 
 _DIGITS = 15  # what a sheet keeps of a number
 _FIRST_SAFE_DAY = date(1900, 3, 1)  # Sheets count a 29 February 1900, and nothing before that year.
-_TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
+_TIME_FORMATS = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
+_LONGEST_DURATION = timedelta(days=1_000_000)
 _COLUMN_WIDTH = 20
 
 
@@ -82,18 +88,24 @@ def _cell(value: Any) -> Any:
         return value
     if isinstance(value, int | float | Decimal):
         if not Decimal(value).is_finite():
-            return None
+            return text(value)
         is_exact = isinstance(value, float) or Decimal(f"{float(Decimal(value)):.{_DIGITS}g}") == value
         return value if is_exact else text(value)
-    if type(value) in _TIME_FORMATS and _fits_a_sheet(value):
-        return value
-    return text(value)
+    if type(value) not in _TIME_FORMATS or not _fits_a_sheet(value):
+        return text(value)
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).replace(tzinfo=None)
+    return value
 
 
-def _fits_a_sheet(moment: date | time) -> bool:
-    if isinstance(moment, datetime | time) and (moment.tzinfo or moment.microsecond):
-        return False
-    return isinstance(moment, time) or moment.toordinal() >= _FIRST_SAFE_DAY.toordinal()
+def _fits_a_sheet(value: date | time | timedelta) -> bool:
+    if isinstance(value, timedelta):
+        return timedelta() <= value < _LONGEST_DURATION
+    if isinstance(value, time):
+        return value.tzinfo is None
+    # On the last day, an offset or rounding could carry a time into the year 10000.
+    is_last = isinstance(value, datetime) and value.date() == date.max
+    return value.toordinal() >= _FIRST_SAFE_DAY.toordinal() and not is_last
 
 
 def _write_text(sheet: Any, row: int, column: int, value: str, *style: Any) -> None:

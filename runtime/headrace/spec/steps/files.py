@@ -27,12 +27,19 @@ def _check_delimiter(delimiter: str) -> str:
     return delimiter
 
 
+def _check_mark(mark: str) -> str:
+    if mark.isspace() or mark.isalnum():
+        raise ValueError("a letter, a digit or white space cannot quote or escape")
+    return mark
+
+
 def _check_distinct(names: list[str]) -> list[str]:
     if len(set(names)) < len(names):
         raise ValueError("a column is named twice")
     return names
 
 
+Mark = Annotated[str, Field(max_length=1), AfterValidator(_check_mark)]
 Columns = Annotated[list[Text], Field(min_length=1, max_length=16_384), AfterValidator(_check_distinct)]
 
 
@@ -49,6 +56,16 @@ class FileStep(Connected):
             description="What separates CSV cells. By default found when reading, and a comma when writing.",
             examples=[";"],
         )
+    )
+    quote: Mark | None = Field(
+        None,
+        description="What encloses a CSV cell, or empty text for nothing. By default a double quote.",
+        examples=["'"],
+    )
+    escape: Mark | None = Field(
+        None,
+        description="What precedes a quote or delimiter inside a CSV cell. By default quotes are doubled.",
+        examples=["\\"],
     )
     encoding: Annotated[Text, AfterValidator(_check_encoding)] = Field(
         "utf-8", description="The text encoding.", examples=["cp1252"]
@@ -73,10 +90,16 @@ class FileStep(Connected):
             raise ValueError(UNKNOWN_FORMAT)
         return self
 
+    @model_validator(mode="after")
+    def _check_marks(self) -> Self:
+        if self.delimiter and self.delimiter in (self.quote, self.escape):
+            raise ValueError("`delimiter` must differ from `quote` and `escape`")
+        return self
+
     def warnings(self) -> list[str]:
         return [
             f"`{to_camel(name)}` has no effect on {self.known_format} files"
-            for name in ("delimiter", "sheet", "header_row")
+            for name in ("delimiter", "quote", "escape", "sheet", "header_row", "footer_rows")
             if getattr(self, name, None) and self.known_format and not FORMATS[self.known_format].takes(name)
         ]
 
@@ -84,7 +107,7 @@ class FileStep(Connected):
 class ReadFile(FileStep):
     """Emits the rows of files. CSV cells stay text; xlsx dates and times become ISO 8601 text.
 
-    A remote file is first copied to the pod's /tmp. An xlsx sheet is held in memory; other formats are not.
+    A remote file is first copied to the pod's /tmp. Only a workbook's shared texts are held in memory.
     """
 
     role = "input"
@@ -97,7 +120,14 @@ class ReadFile(FileStep):
     header_row: int | None = Field(
         None,
         ge=1,
-        description="The line that names the columns, from 1. By default the first that is not empty.",
+        description="The line that names the columns, from 1. By default the first below any title.",
+    )
+    footer_rows: int | None = Field(
+        None,
+        ge=0,
+        le=1000,
+        description="How many rows to leave out at the end, not counting empty ones. "
+        "Unless it is set, a last row that looks like a total fails the run.",
     )
     columns: Columns | None = Field(None, description="Names for the columns of a table that has no header.")
     only_new: bool = Field(

@@ -10,6 +10,10 @@ from headrace.steps.core.errors import BadMessage, StepError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "sftp": 22}
 _CREDENTIALS = ("token", "password", "clientSecret", "accessKeyId", "secretAccessKey", "privateKey")
+_UNDECODED = re.compile("[\ufffd\udc80-\udcff]")  # what decoding leaves of bytes that are not UTF-8
+_FOREIGN_FILE = re.compile(
+    r"(?!header\.).*\.(?!crt$|key$|json$)\w+"
+)  # such as keystore.p12, which no step reads
 _SHORTEST_TOKEN = 8
 _WORDS = re.compile(r"[-_.a-z]{1,19}|[-0-9]{1,10}")  # such as `purchase-orders` or `2027-01-31`
 
@@ -19,6 +23,9 @@ class Connection:
 
     def __init__(self, name: str, values: Mapping[str, str]) -> None:
         self.name = name
+        for key, value in values.items():
+            if _UNDECODED.search(value) and not _FOREIGN_FILE.fullmatch(key):
+                raise StepError.plain(f"`{key}` of the Secret {name!r} is not UTF-8 text; save it as UTF-8")
         # A Secret made from a file often ends in a line break that is no part of the value.
         self.values = {key: value.rstrip("\r\n") for key, value in values.items()}
         self.url = self.values.get("url") or self.values.get("uri")

@@ -90,7 +90,7 @@ class Access:
         if url.scheme == "s3" and host:
             from headrace.steps.files.storage.s3 import Bucket
 
-            return Bucket(url.netloc, secret)
+            return Bucket(url.netloc, secret, self._context.log)
         if url.scheme == "sftp" and host:
             from headrace.steps.files.storage.sftp import SftpServer
 

@@ -1,7 +1,7 @@
 """Files in a bucket of S3, or of any server that speaks its protocol."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,10 +19,14 @@ _PART = 8 << 20
 _PIECE = 1 << 20  # to write without holding up the event loop
 _STATUS = re.compile(r"status(?: code)?: (\d{3})")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
+_PASSING_CODES = {"RequestTimeout", "IncompleteBody", "OperationAborted", "ConditionalRequestConflict"}
+_UNUSABLE_KEY = "Encountered object with invalid path"
+_UNUSABLE_NAME = re.compile(r"\.{0,2}|.*[\x00-\x1f\x7f].*", re.DOTALL)
 
 
 class Bucket:
-    def __init__(self, name: str, secret: Mapping[str, str]) -> None:
+    def __init__(self, name: str, secret: Mapping[str, str], log: Callable[[str], None]) -> None:
+        self._name, self._secret, self._log = name, secret, log
         options: ClientConfig = {
             "allow_http": True,
             "connect_timeout": "10s",
@@ -43,10 +47,28 @@ class Bucket:
 
     async def entries(self, folder: str) -> list[Entry]:
         with _translated():
-            listing = await self._store.list_with_delimiter_async(folder)
-        folders = [Entry(prefix, is_folder=True) for prefix in listing["common_prefixes"]]
+            try:
+                listing = await self._store.list_with_delimiter_async(folder)
+            except (BaseError, ValueError) as error:
+                if _UNUSABLE_KEY not in str(error):
+                    raise
+                return await self._usable_entries(folder)
+        folders = [Entry(prefix, is_folder=True) for prefix in listing["common_prefixes"] if prefix]
         # Some tools mark a folder with an empty object of its own name.
         return folders + [_entry(meta) for meta in listing["objects"] if meta["path"] != folder]
+
+    async def _usable_entries(self, folder: str) -> list[Entry]:
+        from headrace.steps.files.storage.s3_listing import list_folder
+
+        usable = []
+        for entry in await list_folder(self._name, folder, self._secret):
+            name = entry.path.rpartition("/")[2]
+            if not _UNUSABLE_NAME.fullmatch(name):
+                usable.append(entry)
+            elif name or entry.is_folder:
+                key = entry.path + "/" * entry.is_folder
+                self._log(f"{key!r} is left out: a name in it is empty, . or .., or has a control character")
+        return usable
 
     async def fetch(self, listed: Entry, scratch: Path) -> tuple[Entry, Path]:
         """One request gives one version of an object."""
@@ -72,7 +94,8 @@ class Bucket:
 
 
 def _config(secret: Mapping[str, str]) -> "S3Config":
-    config: S3Config = {"region": secret.get("region", "us-east-1")}
+    # A bucket with Object Lock takes no upload without a checksum.
+    config: S3Config = {"region": secret.get("region", "us-east-1"), "checksum_algorithm": "SHA256"}
     if "endpoint" in secret:
         if not secret["endpoint"].startswith(("https://", "http://")):
             raise OSError("the connection's `endpoint` must start with https:// or http://")
@@ -109,7 +132,7 @@ def _cause_of(report: str) -> OSError:
     code = found[1] if (found := _CODE.search(report)) else f"HTTP {status}"
     if status is None:
         return _cause_with_no_reply(report)
-    if status in (408, 429) or status >= 500:
+    if status in (408, 429) or status >= 500 or code in _PASSING_CODES:
         return ConnectionError(f"S3 answered {code}")
     if status == 404:
         return FileNotFoundError("no such bucket" if code == "NoSuchBucket" else "no such file or bucket")

@@ -48,8 +48,16 @@ class SftpServer:
         for _ in range(2):
             async with self._session() as sftp:
                 await sftp.get(listed.path, scratch, follow_symlinks=True, sparse=False, max_requests=32)
-            if (after := await self.stat(listed.path)) == before:
-                return after, scratch
+            is_whole = scratch.stat().st_size == before.size
+            # Some servers remove, lock or empty a file once it is downloaded. Ours is then the only copy.
+            try:
+                after = await self.stat(listed.path)
+            except OSError as error:
+                if is_whole or isinstance(error, FileNotFoundError):
+                    return before, scratch
+                raise
+            if after == before or (is_whole and not after.size):
+                return before, scratch
             before = after
         raise StillChanging
 
