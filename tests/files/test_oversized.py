@@ -60,6 +60,12 @@ def test_a_small_workbook_that_unfolds_is_refused(tmp_path, case):
     assert (status, cause in output) == (1, True), output
 
 
+def test_a_row_of_millions_of_cells_is_refused(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n" + "ab," * 10_000_000)
+    status, output = capped(tmp_path, COPY % "in.csv")
+    assert (status, "more than 16,384 columns" in output) == (1, True), output
+
+
 def test_a_manifest_whose_aliases_repeat_a_long_text_is_refused(tmp_path):
     parameters = f"  parameters: {{a: &a {'x' * 50_000}, b: &b [{'*a,' * 1000}], c: [{'*b,' * 900}]}}\n"
     status, output = capped(tmp_path, COPY % "in.csv" + parameters)

@@ -88,6 +88,11 @@ def test_a_preamble_is_refused_however_short_the_table(lines, count, padding, de
     assert len(read(content, header_row=lines + 2).messages) == count
 
 
+def test_a_column_of_numbers_above_a_remark_is_no_title():
+    with pytest.raises(FormatError, match="`headerRow"):
+        read("id,\n1,\n2,\nnone,ask Ann\n3,\n")
+
+
 def test_a_preamble_as_wide_as_the_table_is_refused():
     with pytest.raises(FormatError, match="set `headerRow: 4`"):
         read("Account;Main\nOwner;Ann\n\nDate;Amount\n2027-01-31;12\n")
@@ -111,6 +116,7 @@ def test_a_title_of_several_cells_is_refused_with_the_header_row_that_reads_the_
         ("name,score\nAnn,NA\nBob,3\nCy,4\n", {"name": "Ann", "score": "NA"}),
         ("name,score\n\nAnn,NA\n\nBob,3\n\n", {"name": "Ann", "score": "NA"}),
         ("to\na@example.com;b@example.com\nc@example.com\n", {"to": "a@example.com;b@example.com"}),
+        ("name\nAnn,\nBob,\n", {"name": "Ann"}),
         ("name\nname\n", {"name": "name"}),
     ],
 )
@@ -202,6 +208,10 @@ def test_a_stray_quote_that_a_later_row_closes_joins_no_rows(delimiter, between)
         read(content)
     assert [message["name"] for message in read(content, quote="").messages] == names
     assert len(read(content, quote='"').messages) == 2
+
+
+def test_a_cell_may_hold_millions_of_delimiters():
+    assert read(f'a,b\n1,"{"," * 2_000_000}"\n').messages == [{"a": "1", "b": "," * 2_000_000}]
 
 
 def test_an_address_of_two_lines_is_one_cell():

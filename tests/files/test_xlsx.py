@@ -19,6 +19,7 @@ from headrace.formats.xlsx.write import XlsxWriter
 from headrace.language.expression import Expression
 from tests.support.flows import run_flow
 from tests.support.tables import read_bytes, write_bytes
+from tests.support.workbooks import NAMESPACE, SHEET, workbook_with
 
 
 def workbook(**sheets) -> bytes:
@@ -120,6 +121,16 @@ def test_the_zero_that_a_library_saves_for_a_formula_is_no_result():
 
     assert (book().messages, [bad.line for bad in book().bad]) == ([{"id": 2, "sum": 4}], [2])
     assert book(calc_on_load=False).messages[0] == {"id": 1, "sum": 0}
+
+
+def test_a_sheet_with_prefixes_and_no_cell_references_is_read():
+    rows = """
+        <x:row><x:c t="inlineStr"><x:is><x:t>a</x:t></x:is></x:c><x:c t="str"><x:v>b</x:v></x:c></x:row>
+        <x:row><x:c t="d"><x:v>2027-01-31T00:00:00</x:v></x:c><x:c t="str"><x:f>""</x:f><x:v/></x:c></x:row>
+    """
+    sheet = f'<x:worksheet xmlns:x="{NAMESPACE}"><x:sheetData>{rows}</x:sheetData></x:worksheet>'
+    found = read_bytes(read_xlsx, workbook_with({SHEET: sheet}))
+    assert (found.messages, found.lines) == ([{"a": "2027-01-31", "b": None}], [2])
 
 
 def test_a_formatted_text_is_read_whole():

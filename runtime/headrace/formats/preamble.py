@@ -6,14 +6,16 @@ from typing import Any
 from headrace.formats.header import Row, cell_text, is_figure, is_value
 from headrace.formats.rows import FormatError, Rows
 
+_MAX_TITLES = 10
+
 
 def count_titles(sample: Sequence[Row]) -> int:
     """Returns how many rows of one cell stand above the header, or 0 if they could be part of the table."""
     count = next((place for place, (_, cells) in enumerate(sample) if _filled(cells) > 1), 0)
-    if not count or not _header_below_preamble(sample):
+    if not 0 < count <= _MAX_TITLES or not _header_below_preamble(sample):
         return 0
     line, header = sample[count]
-    if any(map(is_value, header)):
+    if any(map(is_value, header)) or sum(any(map(is_value, cells)) for _, cells in sample[:count]) > 1:
         return 0
     if {*",;|\t"} & _characters(sample[0][1]) & _characters(header):
         return 0  # Both may be rows of a table with that delimiter.
@@ -72,7 +74,8 @@ def _start_of_later_table(sample: Sequence[Row]) -> int | None:
         if is_wider:
             goes_on = 2 * sum(_reach(row) > reach for _, row in data) > len(data)
             is_empty_table = not data and stands_apart and _filled(cells) > reach + 1
-            if is_empty_table or (goes_on and (stands_apart or named)):
+            is_below_title = reach == 1 and (named or (place == 1 and _filled(cells) > 2))
+            if is_empty_table or is_below_title or (goes_on and (stands_apart or named)):
                 return line
         elif place > 1 and data and data[0][0] == line + 1 and named - _columns_with_a_figure(sample[:place]):
             return line
@@ -85,7 +88,10 @@ def _header_below_title(sample: Sequence[Row]) -> int | None:
         return None
     full_width = sorted(_filled(cells) for _, cells in below)[len(below) // 2]
     at, likely = next(row for row in below if _filled(row[1]) >= full_width)
-    wider = sum(len(cells) > len(first) and _filled(cells) > len(first) for _, cells in below)
+    is_unpadded = len(first) == 1 and _filled(below[0][1]) > 1
+    wider = sum(
+        len(cells) > len(first) and (is_unpadded or _filled(cells) > len(first)) for _, cells in below
+    )
     if wider > max(1, len(below) / 2) or (_filled(first) == 1 and full_width > 2):
         return at
     # Spreadsheets pad a title to the table's width, so it shows only by the row of names below it.

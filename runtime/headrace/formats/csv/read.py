@@ -27,6 +27,8 @@ csv.field_size_limit(MAX_RECORD)
 
 Converter = Callable[[Iterable[list[str]]], list[Any]]
 
+_MAX_SAMPLE = 1 << 20  # characters
+_MAX_CELLS = 1_000_000  # A longer row would take too much memory even as a bad message.
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 _QUOTE_REMEDY = (
     'write a quote inside a cell twice (""), or set `escape` if the file writes \\", '
@@ -80,7 +82,7 @@ class _Reader:
 
     def choose_delimiter(self, given: str | None, *, starts_with_header: bool = True) -> None:
         start = self._stream.tell()
-        text = read_block(self._stream)
+        text = read_block(self._stream)[:_MAX_SAMPLE]
         self._stream.seek(start)
         delimiter = given or find_delimiter(text, self._dialect, starts_with_header=starts_with_header)
         if delimiter in (self._dialect.quote, self._dialect.escape):
@@ -102,7 +104,8 @@ class _Reader:
         if not trusted:
             check_starts_with_header(self._sample)
         del self._sample[0]
-        rows, broken = self._parse([read_line(self._stream)])
+        self._check_cells(text := read_line(self._stream))
+        rows, broken = self._parse([text])
         if broken or is_empty(rows[0][1]):
             raise FormatError(f"line {self._line - 1} is no header; check `quote`, `escape` and `headerRow`")
         names = rows[0][1]
@@ -116,6 +119,7 @@ class _Reader:
         header.allow_trailing_delimiters(self._sample)
         convert, size, spans_lines = _compile_converter(header), 0, False
         while block := read_block(self._stream, size):
+            self._check_cells(block)
             if not spans_lines and (messages := self._convert_regular(block, header, convert)):
                 chunk = Rows(messages, range(self._line, self._line + len(messages)))
                 self._line += len(messages)
@@ -127,6 +131,15 @@ class _Reader:
                 chunk = chunk._replace(bad=sorted([*chunk.bad, *broken], key=lambda row: row.line))
             size = block_size(len(block), len(chunk.messages))
             yield chunk
+
+    def _check_cells(self, text: str) -> None:
+        if len(text) > _MAX_CELLS:
+            # Only the first quotes are followed, or the pieces would take as much memory as the cells.
+            unquoted = text.split(self._dialect.quote, 1001)[::2] if self._dialect.quote else [text]
+            if sum(part.count(self._dialect.delimiter) for part in unquoted) > _MAX_CELLS:
+                raise FormatError(
+                    f"a row has more than {MAX_COLUMNS:,} columns; check `delimiter` and `format`"
+                )
 
     def _convert_regular(self, block: str, header: Header, convert: Converter) -> list[Any] | None:
         """The quick way, for a block in which every line is one full row of data."""
@@ -155,8 +168,9 @@ class _Reader:
 
         reader = self._dialect.reader(chain(lines, rest()), strict=True)
         rows: list[Row] = []
-        broken = []
-        while (done := reader.line_num) < len(lines):
+        broken, delimiter = [], self._dialect.delimiter
+        end, count, gaps = 0, len(lines), width - 1
+        while (done := end) < count:
             line = self._line + done
             try:
                 rows.append((line, next(reader)))
@@ -168,8 +182,11 @@ class _Reader:
                     ) from None
                 reason = f"text follows a closing quote; {_QUOTE_REMEDY}"
                 broken.append(BadRow(line, lines[done].rstrip("\r\n"), reason))
-            end = reader.line_num
-            if end > done + 1 and self._are_two_rows(lines[done], latest or lines[end - 1], width):
+            if (
+                (end := reader.line_num) > done + 1
+                and (last := latest or lines[end - 1]).count(delimiter) == gaps
+                and self._are_two_rows(lines[done], last, width)
+            ):
                 raise FormatError(
                     f"a quote on line {line} is closed on line {self._line + end - 1}, though both look like "
                     """whole rows; set `quote: ""` if they are, or `quote: '"'` if they are one"""
@@ -178,11 +195,9 @@ class _Reader:
         return rows, broken
 
     def _are_two_rows(self, first: str, last: str, width: int) -> bool:
-        """Whether the first and last line of a row may be rows of their own, joined by a stray quote."""
+        """Whether a row whose last line has a full row's cells may be several, joined by a stray quote."""
         delimiter = self._dialect.delimiter
-        if first.count(delimiter) != width - 1 or last.count(delimiter) != width - 1:
-            return False
-        if self._trusts_quotes or self._dialect.escape or width == 1:
+        if self._trusts_quotes or self._dialect.escape or first.count(delimiter) != width - 1:
             return False
         if delimiter == "\t":  # Text seldom holds a tab, and many programs write TSV with no quoting.
             return True

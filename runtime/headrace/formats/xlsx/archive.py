@@ -38,12 +38,14 @@ class Archive:
     def links(self, name: str) -> dict[str, tuple[str, str]]:
         """The parts that a part refers to, by id: the kind of each, and its name."""
         folder, file = posixpath.split(name)
+        if (part := posixpath.join(folder, "_rels", f"{file}.rels")) not in self:
+            return {}
         return {
             link.get("Id", ""): (
                 posixpath.basename(link.get("Type", "")),
                 posixpath.normpath(posixpath.join("/", folder, link.get("Target", ""))).lstrip("/"),
             )
-            for _, link in self.listing(posixpath.join(folder, "_rels", f"{file}.rels"), depth=1)
+            for _, link in self.listing(part, depth=1)
         }
 
     def elements(self, name: str, *, depth: int) -> Iterator[tuple[str, Element]]:

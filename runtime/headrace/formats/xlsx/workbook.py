@@ -17,6 +17,8 @@ MAX_SHARED = 512 << 20  # bytes of memory
 
 _MAX_FORMATS = 4096  # Excel allows about 250.
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_NO_TABLES = ("chartsheet", "dialogsheet", "xlMacrosheet", "xlIntlMacrosheet")
+_USUAL_PARTS = [("sharedStrings", "xl/sharedStrings.xml"), ("styles", "xl/styles.xml")]
 _TRUE = ("1", "true")
 
 
@@ -33,7 +35,7 @@ class Sheet(NamedTuple):
 class Workbook:
     def __init__(self, file: IO[bytes]) -> None:
         self._archive = archive = Archive(file)
-        main = dict(archive.links("").values()).get("officeDocument", "")
+        main = dict(archive.links("").values()).get("officeDocument", "xl/workbook.xml")
         if not main.endswith(".xml"):
             raise FormatError(NO_WORKBOOK)
         links = archive.links(main)
@@ -43,12 +45,12 @@ class Workbook:
             attributes = {local_name(name): value for name, value in element.items()}
             if element.tag.endswith(("main}workbookPr", "}calcPr")) and parent == "workbook":
                 settings |= attributes
-            elif parent == "sheets" and (link := links[attributes["id"]])[0] == "worksheet":
+            elif parent == "sheets" and (link := links[attributes["id"]])[0] not in _NO_TABLES:
                 is_visible = attributes.get("state", "visible") == "visible"
                 self.sheets.append(Sheet(attributes["name"], link[1], is_visible))
         # Libraries such as XlsxWriter save 0 for every formula, and ask for a calculation on opening.
         self._placeholder = "0" if settings.get("fullCalcOnLoad") in _TRUE else None
-        parts = {kind: name for kind, name in links.values() if name in archive}
+        parts = {kind: name for kind, name in [*_USUAL_PARTS, *links.values()] if name in archive}
         self._texts = self._read_texts(parts["sharedStrings"]) if "sharedStrings" in parts else []
         from_1904 = settings.get("date1904") in _TRUE
         self._styles = self._read_styles(parts["styles"], from_1904) if "styles" in parts else {}
@@ -74,11 +76,13 @@ class Workbook:
         for cell in row:
             place, kind, stored = cell.get("r"), cell.get("t", "n"), cell.findtext(value_tag)
             column = _column(place.rstrip("0123456789")) if place else column + 1
-            if (not stored or stored == placeholder) and _lacks_result(cell, formula_tag, kind, stored):
+            if not stored and kind == "inlineStr" and (inline := cell.find(inline_tag)) is not None:
+                if not (value := _text(inline)):
+                    continue
+            elif (not stored or stored == placeholder) and _lacks_result(cell, formula_tag, kind, stored):
                 value = NoResult(f"={cell.findtext(formula_tag)}")
             elif not stored:
-                if (inline := cell.find(inline_tag)) is None or not (value := _text(inline)):
-                    continue
+                continue
             elif kind == "n":
                 value = styles.get(cell.get("s", "0"), number)(stored)
             elif kind == "s":
@@ -139,14 +143,13 @@ def _column(letters: str) -> int:
 def _text(item: Element) -> str:
     """Joins the runs of a formatted text, without the phonetic guides of Japanese."""
     if len(item) == 1 and not len(item[0]):
-        return _unescaped(item[0].text or "")
+        plain = item[0].text or ""
+        return _unescaped(plain) if "_x" in plain else plain
     runs = (part for child in item if local_name(child.tag) in ("t", "r") for part in child.iter())
     return "".join(_unescaped(run.text or "") for run in runs if local_name(run.tag) == "t")
 
 
 def _unescaped(stored: str) -> str:
-    if "_x" not in stored:
-        return stored
     halves = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), stored)
     return halves.encode("utf-16", "surrogatepass").decode("utf-16")
 
