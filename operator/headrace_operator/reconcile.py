@@ -106,8 +106,8 @@ class Reconciler:
         schedule_statuses = await sync.fire_triggers(seen.without_queues(migrating).flows, flow_problems)
         stats = await sync.stats()
         failing = queue_problems.keys() | stats.unreachable.keys()
-        healthy = {name: stats for name, stats in stats.queues.items() if name not in failing}
-        login = digest(f"{sync.login.jwt} {sync.login.ca}")
+        healthy = {name: each for name, each in stats.queues.items() if name not in failing}
+        login = digest(f"{sync.login.jwt or sync.login.seed} {sync.login.ca}")
         queue_problems = await self._workloads.reconcile(seen, healthy, login) | queue_problems
         queue_problems |= await sync.migration.old_images(seen.queues)
         await notices.relay(sync.store, seen.flows, self._context.events)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Iterable
 
 from headrace.broker.errors import BrokerError
 from headrace.broker.layout import NO_FLOW, NO_KEY, key_in
@@ -9,7 +10,7 @@ from headrace.broker.queue.events import Attempt, Fate
 from headrace.broker.queue.journal_search import describe
 from headrace.broker.store import Store
 from headrace.broker.tasks import persistently
-from headrace.engine import Host, Result
+from headrace.engine import Host, Publish, Result
 from headrace.spec.runs import Failure, FailureKind, Outcome
 from headrace.worker.execution import Execution
 from headrace.worker.flow_lock import FlowLocks
@@ -110,15 +111,17 @@ class Executor:
     async def _notify(self, execution: Execution, attempt: Attempt) -> None:
         assert execution.result
         record, phase = describe(attempt, self._queue), PHASES[attempt.fate]
-        publishes = await execution.flow.plan.notify(
-            phase, record, execution.result, execution.job, self._host
-        )
-        try:
-            await self._outbox.send(publishes, f"{self._sender(execution)}.{phase}.{attempt.number}")
-        except UNDELIVERABLE as error:
-            log.warning(
-                "cannot publish a notification: %s", error, extra={"job": attempt.job, "flow": attempt.flow}
-            )
+
+        async def deliver(publishes: Iterable[Publish], name: str) -> str | None:
+            try:
+                await self._outbox.send(publishes, f"{self._sender(execution)}.{name}")
+            except UNDELIVERABLE as error:
+                fields = {"job": attempt.job, "flow": attempt.flow}
+                log.warning("cannot publish a notification: %s", error, extra=fields)
+                return f"cannot publish: {error}"
+            return None
+
+        await execution.flow.plan.notify(phase, record, execution.result, execution.job, self._host, deliver)
 
     def _sender(self, execution: Execution) -> str:
         return f"{self._queue}.{execution.run.jobs[0].seq}"
