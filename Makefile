@@ -14,7 +14,7 @@ OWN_PYTHON = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_pyt
 TESTS ?= tests/language tests/engine tests/spec/test_models.py tests/spec/test_manifests.py \
 	tests/operator/test_cluster_authority.py tests/sql/test_tls.py tests/steps/test_email.py
 
-.PHONY: help demo sandbox test lint lint-web e2e e2e-full chaos fuzz bench generate lock image
+.PHONY: help demo sandbox test lint lint-web e2e e2e-full simulate chaos fuzz bench generate lock image
 
 help: ## Lists these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -53,6 +53,9 @@ e2e: $(INSTALLED) ## Installs IMAGE and the chart on the cluster in KUBECONFIG, 
 
 e2e-full: $(INSTALLED) ## The same with the slow tests: fail-over, restore, out of memory
 	HEADRACE_E2E_IMAGE=$(IMAGE) $(BIN)/pytest -v tests/e2e
+
+simulate: $(INSTALLED) ## Runs 1,000 seeded simulations of a queue under faults, in memory
+	$(BIN)/python -m tests.simulation
 
 chaos: $(INSTALLED) ## Kills and freezes every part while jobs flow, and checks the guarantees
 	$(BIN)/python -m tests.chaos

@@ -69,7 +69,7 @@ class Checker:
             run.counts &= run.process is not process
 
     def started(self, jobs, process):
-        run = Run(jobs, process, counts=jobs[0].incarnation == self.incarnation)
+        run = Run(jobs, process, counts=jobs[0].incarnation == self.incarnation and not process.waking)
         others = [
             each for each in self._running if each.counts and each.jobs[0].incarnation == self.incarnation
         ]

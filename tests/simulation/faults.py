@@ -10,6 +10,8 @@ from headrace.broker.cluster.membership import Membership
 from headrace.broker.queue import state
 from headrace.dispatch import job_cache, packing, writer
 from headrace.dispatch.dispatcher import Dispatcher
+from headrace.dispatch.prefetch import Prefetcher
+from headrace.broker.tasks import beside
 
 
 def clock_decides_that_a_lease_has_expired():
@@ -41,12 +43,13 @@ def quick_crashes_are_not_counted():
 
 
 def full_memory_stops_the_reading_of_a_due_job():
-    get = job_cache.JobCache.get
+    fetch_bodies = Prefetcher.fetch_bodies
 
-    async def get_if_there_is_room(self, seq):
-        return self.jobs.get(seq) if self.bytes > job_cache.MOST_BYTES else await get(self, seq)
+    async def fetch_unless_full(self):
+        async with beside(fetch_bodies(self)):
+            await self._dispatcher.until(lambda: self._context.cache.bytes > job_cache.MOST_BYTES)
 
-    return patch.object(job_cache.JobCache, "get", get_if_there_is_room)
+    return patch.object(Prefetcher, "fetch_bodies", fetch_unless_full)
 
 
 def finished_jobs_stay_behind_a_blocked_one():

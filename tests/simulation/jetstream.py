@@ -42,6 +42,7 @@ def stamp(seconds):
 class Stream:
     config: dict
     last_seq: int
+    created: float
     messages: list = field(default_factory=list)
     last_at: float = 0.0
     ids: dict = field(default_factory=dict)  # by Nats-Msg-Id: a sequence and a time
@@ -102,6 +103,7 @@ class Stream:
         return {
             "config": self.config,
             "state": state,
+            "created": stamp(self.created),
             "ts": stamp(now),
             "total": len(state.get("subjects", ())),
         }

@@ -15,6 +15,7 @@ class Process:
     skew: float = 0.0
     dead: bool = False
     frozen: bool = False
+    waking: bool = False  # from a long freeze, so that it may act before it learns that its lease has lapsed
     held: list = field(default_factory=list)  # the callbacks that came due while it was frozen
 
     def __post_init__(self):

@@ -108,7 +108,7 @@ class Server:
             return self._call_consumer(*call.rsplit(".", 2), reply, request)
         call, _, name = call.rpartition(".")
         if call == "STREAM.CREATE":
-            self.streams.setdefault(name, Stream(request, max(0, request["first_seq"] - 1)))
+            self.streams.setdefault(name, Stream(request, max(0, request["first_seq"] - 1), now))
         if not (stream := self.streams.get(name)):
             if call == "DIRECT.GET":
                 return self._status(reply, 503)

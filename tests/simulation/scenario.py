@@ -22,7 +22,7 @@ from tests.simulation.loop import VirtualLoop
 from tests.simulation.world import QUEUE, STARTED, Plan, World
 
 STEPS = 40
-CALM = 600  # seconds in which all work must end
+CALM = 400  # seconds in which all work must end
 
 
 class Scenario:
@@ -53,8 +53,8 @@ class Scenario:
                     world.gateway.spawn(self.request(draw.choice(controls) if kind < 0.45 else world.send))
                 )
             await asyncio.sleep(draw.choice([0, 0.002, 0.02, 0.3, 1, 4]))
-        await asyncio.gather(*self.under_way)
         async with asyncio.timeout(CALM):
+            await asyncio.gather(*self.under_way)
             await self.calm()
         upkeep.cancel()
 
@@ -80,7 +80,10 @@ class Scenario:
             if seconds > 1:  # With another fault, that may pass its lease. It then ends its runs as it wakes.
                 self.checker.excuse_runs(pod)
             await asyncio.sleep(seconds)
+            pod.waking = seconds > 1
             pod.thaw()
+            await asyncio.sleep(0.001)
+            pod.waking = False
 
     async def cut(self):
         pod = self.victim()
@@ -241,8 +244,7 @@ async def _run(seed, patches, problems):
     try:
         await Scenario(world).run()
     except TimeoutError:
-        world.checker.check_end(await world.listing())
-        problems.append("the queue does not come to rest")
+        problems.append(f"work does not end: {(await world.store.queue_stats(QUEUE))[0]}")
     except Broken:
         pass
     finally:

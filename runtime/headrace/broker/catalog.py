@@ -33,6 +33,7 @@ class Catalog:
         self.listeners: list[Callable[[], None]] = []
         self._kv = kv
         self._revisions: dict[str, int] = {}
+        self._origin = ""  # of the stream that the revisions are from
         self._specs: dict[str, QueueSpec] = {}
         self._by_queue: dict[str, list[FlowEntry]] | None = None
         self._loaded = asyncio.Event()
@@ -170,6 +171,10 @@ class Catalog:
     async def _follow_once(self) -> None:
         unseen = dict(self._revisions)
         async with self._kv.tail(*(f"{kind}.*" for kind in _KINDS)) as tail:
+            if self._origin not in ("", tail.origin) or tail.end < max(unseen.values(), default=0):
+                unseen = dict.fromkeys(unseen, 0)  # NATS has lost its volume, and counts from the start.
+                self._revisions |= unseen
+            self._origin = tail.origin
             while True:
                 if tail.caught_up:
                     while unseen:  # Removed while we were not watching.

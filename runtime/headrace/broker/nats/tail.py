@@ -22,6 +22,8 @@ class Tail:
     def __init__(self, stream: Stream, subjects: list[str], start: int = 1) -> None:
         self.position = start - 1  # of the last message that `read` returned
         self.caught_up = False  # whether nothing lay behind that message when it was sent
+        self.origin = ""  # tells the stream from another that had its name
+        self.end = 0  # the stream's last sequence when the tail last attached
         self._stream = stream
         self._connection = stream.connection
         self._subjects = [stream.prefix + subject for subject in subjects]
@@ -74,7 +76,11 @@ class Tail:
 
     async def _attach(self) -> None:
         """Makes a consumer on the stream's leader: a replica could still hold messages that were removed."""
-        leader = (await self._stream.info()).get("cluster", {}).get("leader")
+        info = await self._stream.info()
+        if self.origin and (self.origin != info["created"] or info["state"]["last_seq"] < self.position):
+            raise Unavailable(f"the stream {self._stream.name} was lost and made again")
+        self.origin, self.end = info["created"], info["state"]["last_seq"]
+        leader = info.get("cluster", {}).get("leader")
         for _ in range(50):
             self._detach()
             self._reconnects = self._connection.nats.stats["reconnects"]
