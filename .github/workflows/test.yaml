@@ -26,7 +26,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0}  # One test upgrades from the last release.
       - uses: helm/kind-action@v1
         with: {cluster_name: headrace}
       - run: make image && kind load docker-image headrace:dev --name headrace
-      - run: KUBECONFIG=~/.kube/config make e2e-full
+      - run: KUBECONFIG=~/.kube/config KIND_CLUSTER_NAME=headrace make e2e-full

@@ -1,6 +1,7 @@
 import asyncio
 import io
 import os
+import time
 
 import pytest
 
@@ -95,6 +96,19 @@ async def test_a_delayed_job_falls_due_once_after_a_restore(tmp_path):
 
         await eventually(all_waiting)
         assert [bytes(job.message) for job in await listed(store)] == [b"1", b"2", b"3"]
+
+
+async def test_an_id_is_forgotten_when_it_would_have_been(tmp_path):
+    async with empty_nats(tmp_path / "old") as access:
+        ids = (await fill(access, "uid", [NewJob(b"1", id="a")])).storage.ids
+        await asyncio.sleep(2)
+        [(before, expiry)], archive = await ids.page_with_expiry(1), await saved(access)
+        assert expiry - time.time() == pytest.approx(86_400, abs=60)
+
+    async with empty_nats(tmp_path / "new") as access:
+        await restore(access, io.BytesIO(archive), 1)
+        ids = (await access.store(await access.directory.get("shop"))).storage.ids
+        assert await ids.page_with_expiry(1) == [(before, pytest.approx(expiry, abs=1.5))]
 
 
 async def test_a_restore_overwrites_nothing(tmp_path):

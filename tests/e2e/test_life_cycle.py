@@ -37,7 +37,6 @@ def test_jobs_and_tokens_outlive_an_uninstall(release, namespace, receiver):
 def test_a_backup_is_restored_where_volumes_and_namespace_are_new(release, namespace, receiver):
     store_jobs(namespace, receiver)
     secrets = release.home.kubectl("get", "secret", "headrace-seed", "headrace-nats-auth", "-o=yaml").stdout
-    release.install(MAINTENANCE)
     archive = release.administer("backup")
     release.erase()
     namespace.kubectl("delete", "queue", "work", "--cascade=foreground")  # Or the next line takes minutes.

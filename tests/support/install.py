@@ -22,14 +22,14 @@ class Release:
         self.cluster = cluster
         self.home = Namespace(cluster, "headrace-e2e")
 
-    def install(self, *values: str) -> None:
+    def install(self, *values: str, chart: Path = CHART, image: str = IMAGE) -> None:
         """Installs or upgrades, with the image and these values and no others."""
-        repository, _, tag = IMAGE.rpartition(":")
+        repository, _, tag = image.rpartition(":")
         if not self._exists():
             Namespace.create(self.cluster, self.home.name)
         settings = ",".join([f"image.repository={repository}", f"image.tag={tag}", *values])
         waiting = ("--wait", "--timeout=3m", "--take-ownership")
-        self._helm("upgrade", "--install", "headrace", CHART, f"--set={settings}", *waiting)
+        self._helm("upgrade", "--install", "headrace", chart, f"--set={settings}", *waiting)
 
     def uninstall(self) -> None:
         self._helm("uninstall", "headrace", "--wait", "--ignore-not-found")
@@ -82,6 +82,12 @@ class Receiver:
     def requests(self, name: str) -> list[Resource]:
         path = f"pods/receiver:8080/proxy/{name}"
         return self._namespace.cluster.api.get(namespace=self._namespace.name, url=path).json()
+
+    def release(self) -> None:
+        """Answers the requests whose body has `hold`."""
+        self._namespace.cluster.api.delete(
+            namespace=self._namespace.name, url="pods/receiver:8080/proxy/hold"
+        )
 
     def bodies(self, name: str, at_least: int = 0) -> list[Resource]:
         wait_for(lambda: len(self.requests(name)) >= at_least, f"{at_least} requests to /{name}")

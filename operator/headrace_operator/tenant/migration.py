@@ -66,6 +66,8 @@ class Migration:
 
     async def old_images(self, queues: Mapping[str, SeenQueue]) -> Problems:
         """Such a pod cannot report its own problem: it finds none of the streams that it knows."""
+        if self.busy:  # The migration asks for those streams too.
+            return {}
         images = {
             name: each.spec.pod.image for name, each in queues.items() if each.spec and each.spec.pod.image
         }

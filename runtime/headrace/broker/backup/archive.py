@@ -1,6 +1,6 @@
 """All that NATS holds for Headrace as one tar archive, taken while jobs run.
 
-After `contents` come each account's files: two for each stream that its queues share, and one for each queue.
+After `contents` come each account's files: snapshots of its state and notices, its ids, and its queues.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from headrace.broker.access.auth import Access
 from headrace.broker.access.connections import Connections
 from headrace.broker.access.tenant import Tenant
 from headrace.broker.backup import snapshot
+from headrace.broker.backup.ids_file import restore_ids, save_ids, save_later_ids
 from headrace.broker.backup.queue_file import restore_queue, save_queue
 from headrace.broker.catalog import Catalog
 from headrace.broker.errors import BrokerError, Outdated, Unavailable
@@ -36,7 +37,11 @@ PIN_SECONDS = 20.0  # It is left to run out, since another backup may be under w
 PIN_RENEWAL = 3.0
 
 _CONTENTS, _END = "contents", "end"
-_DESCRIPTION, _DATA, _QUEUE = "backup.json", "stream.tar.s2", "queue"  # under ACCOUNT/NAME/
+# Under ACCOUNT/NAME/, where the name is that of a stream or a queue.
+_DESCRIPTION, _DATA = "backup.json", "stream.tar.s2"
+_IDS, _LATER_IDS, _QUEUE = "ids", "later-ids", "queue"
+
+_States = dict[str, tuple[QueueStorage, QueueState]]  # by queue
 
 
 class Contents(Struct, tag=2, tag_field="v"):
@@ -70,32 +75,36 @@ async def save(access: Access, file: IO[bytes]) -> Copied:
 
 
 async def _save_account(archive: tarfile.TarFile, account: str, namespace: NamespaceStorage) -> int:
-    """In this order: which jobs have finished, then what jobs leave behind, then the jobs.
+    """In this order: which jobs have finished, what jobs leave behind, the jobs, and the newest jobs' ids.
 
-    So a job that counts as finished has its cursors saved and the jobs that it published, and an id that
-    counts as seen has its job.
+    So a job that counts as finished has its cursors saved and the jobs that it published, and an id counts
+    as seen just if its job is saved or finished.
     """
-    states: dict[QueueStorage, QueueState] = {}
+    states: _States = {}
     await _load_states(namespace, states)
-    shared = [stream.name for stream in (namespace.kv.stream, namespace.ids, namespace.notices)]
+    ids, later_ids = namespace.ids, 0
+    shared = [stream.name for stream in (namespace.kv.stream, ids, namespace.notices)]
     present = await extents(namespace.connection, f"{namespace.root}.>")
     for stream in await migrations.streams_to_save(namespace, [name for name in shared if name in present]):
-        with tempfile.TemporaryFile() as data:
-            description = await snapshot.take(namespace.connection, stream, data)
-            await _add(archive, f"{account}/{stream}/{_DESCRIPTION}", io.BytesIO(encode(description)))
-            await _add(archive, f"{account}/{stream}/{_DATA}", data)
+        if stream == ids.name:
+            async with _adding(archive, f"{account}/{stream}/{_IDS}") as file:
+                later_ids = await save_ids(ids, file)
+        else:
+            async with _adding(archive, f"{account}/{stream}/{_DATA}") as file:
+                description = await snapshot.take(namespace.connection, stream, file)
+                await _add(archive, f"{account}/{stream}/{_DESCRIPTION}", io.BytesIO(encode(description)))
     await _load_states(namespace, states)  # Those of queues that were made meanwhile, whose ids we may have.
-    saved = 0
-    for storage, state in states.items():
-        with tempfile.TemporaryFile() as data:
-            async with _unless_deleted(storage):
-                await save_queue(storage, state, data)
-                await _add(archive, f"{account}/{storage.name}/{_QUEUE}", data)
-                saved += 1
-    return saved
+    ends = {}
+    for storage, state in states.values():
+        async with _unless_deleted(storage), _adding(archive, f"{account}/{storage.name}/{_QUEUE}") as file:
+            ends[storage.name] = await save_queue(storage, state, file)
+    if later_ids:
+        async with _adding(archive, f"{account}/{ids.name}/{_LATER_IDS}") as file:
+            await save_later_ids(ids, file, later_ids, ends)
+    return len(ends)
 
 
-async def _load_states(namespace: NamespaceStorage, states: dict[QueueStorage, QueueState]) -> None:
+async def _load_states(namespace: NamespaceStorage, states: _States) -> None:
     """Adds those that are missing, also of deleted queues that keep their jobs."""
     catalog = Catalog(namespace.kv)
     try:
@@ -103,9 +112,10 @@ async def _load_states(namespace: NamespaceStorage, states: dict[QueueStorage, Q
     finally:
         await catalog.close()
     for name in sorted(catalog.storages):
-        if (storage := namespace.queue(name, catalog.epoch(name))) not in states:
+        storage = namespace.queue(name, catalog.epoch(name))
+        if name not in states or states[name][0] is not storage:
             async with _unless_deleted(storage):
-                states[storage] = await load_state(storage)
+                states[name] = storage, await load_state(storage)
 
 
 @contextlib.asynccontextmanager
@@ -173,6 +183,9 @@ async def _restore(
         if kind == _QUEUE:
             await restore_queue(namespace, name, file, replicas)
             copied.queues += 1
+        elif kind in (_IDS, _LATER_IDS):
+            await namespace.ensure(replicas)  # Its other streams are back by now.
+            await restore_ids(namespace.ids, file)
         else:
             description = msgspec.json.decode(file.read())
             data = _next_file(archive, f"{account}/{name}/{_DATA}")
@@ -220,6 +233,14 @@ async def _own_connections(access: Access) -> AsyncIterator[Connections]:
         yield connections
     finally:
         await connections.close_all()
+
+
+@contextlib.asynccontextmanager
+async def _adding(archive: tarfile.TarFile, name: str) -> AsyncIterator[IO[bytes]]:
+    """Gives a file that is added when the block ends with no error."""
+    with tempfile.TemporaryFile() as file:
+        yield file
+        await _add(archive, name, file)
 
 
 async def _add(archive: tarfile.TarFile, name: str, file: IO[bytes]) -> None:

@@ -20,7 +20,7 @@ SEATS = "live.*.seat.*"  # the pods' leases
 SEAT_SECONDS = 15.0
 
 # Whatever names a job is saved before the line, and a stream that jobs leave before the one that they enter.
-_SAVED_FIRST = ("timers", "state", "journal", "ids", "line", "dead", "notices")
+_SAVED_FIRST = ("timers", "state", "notices", "journal", "ids", "line", "dead")
 
 
 class Attempt(Struct, array_like=True, gc=False):

@@ -184,6 +184,14 @@ class Stream:
             return page
         return [stored] if (stored := await self.get(start)) else []
 
+    async def page_with_expiry(self, start: int) -> list[tuple[Stored, float]]:
+        """For a stream whose messages are all `expiring`."""
+        replies = await self._ask_replica(seq=start, batch=PAGE_MESSAGES, max_bytes=BATCH_BYTES)
+        return [
+            (stored, _stored_at(headers) + int(headers[b"Nats-TTL"]))
+            for stored, (_, headers) in zip(self._stored(replies), replies, strict=True)
+        ]
+
     async def scan(self, subject: str, start: int = 1) -> AsyncIterator[list[Stored]]:
         while page := await self.page(subject, start):
             yield page
@@ -205,10 +213,13 @@ class Stream:
         return await once_known(lambda: self.connection.request_many(subject, body))
 
     async def _direct(self, **request: Any) -> list[Stored]:
+        return self._stored(await self._ask_replica(**request))
+
+    def _stored(self, replies: list[Reply]) -> list[Stored]:
         size = len(self.prefix)
         return [
             Stored(int(headers[b"Nats-Sequence"]), headers[b"Nats-Subject"][size:].decode(), body)
-            for body, headers in await self._ask_replica(**request)
+            for body, headers in replies
         ]
 
     async def purge_below(self, seq: int) -> None:
@@ -232,6 +243,10 @@ class Stream:
 
     async def _call(self, call: str, arguments: dict[str, Any] | None, timeout: float = TIMEOUT) -> Any:
         return await self.connection.api(f"STREAM.{call}.{self.name}", arguments, timeout)
+
+
+def _stored_at(headers: dict[bytes, bytes]) -> float:
+    return datetime.fromisoformat(headers[b"Nats-Time-Stamp"].decode()).timestamp()
 
 
 async def drop_streams(connection: Connection, names: Iterable[str]) -> None:
