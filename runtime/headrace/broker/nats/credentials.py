@@ -4,10 +4,12 @@ import ssl
 from typing import Any
 
 from headrace.broker.access.nkeys import KeyPair
-from headrace.broker.nats.protocol import Wire
+from headrace.broker.nats.protocol import ProtocolClient
 
 
-def connect_options(client: Wire, jwt: str | None, seed: str | None, ca: str | None) -> dict[str, Any]:
+def connect_options(
+    client: ProtocolClient, jwt: str | None, seed: str | None, ca: str | None
+) -> dict[str, Any]:
     """A seed alone logs in as an nkey user, and a JWT alone as a bearer token."""
     options: dict[str, Any] = {}
     if ca:
