@@ -113,7 +113,7 @@ spec:
                     type: string
                 type: object
               maxWaiting:
-                description: 'Above this many waiting jobs a sender is refused. Nothing stored is ever evicted. Default: 1000000.'
+                description: 'A flow with this many waiting jobs refuses senders. Nothing stored is ever evicted. Default: 1000000.'
                 maximum: 1000000000
                 minimum: 1
                 type: integer

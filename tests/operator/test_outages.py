@@ -99,6 +99,31 @@ def test_senders_cannot_fill_the_disk_so_the_queue_drains_and_nothing_is_lost(na
     wait_for(lambda: send(LARGE).ok, "room")
 
 
+def test_a_flow_that_feeds_itself_stops_no_other_namespace_and_no_control(namespace):
+    feed = [{"name": name, "publish": {"queue": "orders"}} for name in ("once", "twice")]
+    namespace.apply(together(queue(), flow(trigger={"consume": {}}, steps=feed)))
+    namespace.wait_ready("flow", "import")
+    other = Namespace.create(namespace.cluster)
+    other.apply(together(queue(), flow(trigger={"consume": {}})))
+    other.wait_ready("flow", "import")
+    assert publish(namespace, LARGE).ok
+
+    namespace.wait("queue", "orders", has_reason("Full"))
+    namespace.wait(
+        "flow", "import", lambda it: "feeds itself" in it["status"].get("lastRun", {}).get("error", "")
+    )
+    assert publish(other, LARGE).ok
+    other.wait("flow", "import", completed(1))
+
+    namespace.apply(queue(paused=True))
+    namespace.wait("queue", "orders", lambda it: it["status"]["phase"] == "Paused")
+    access = namespace.secret("headrace-access")
+    url = f"{access['url']}/v1/namespaces/{namespace.name}/queues/orders/purge"
+    purged = requests.post(url, json={}, headers={"Authorization": f"Bearer {access['manage']}"}, timeout=60)
+    assert purged.json()["purged"] > 30
+    namespace.wait("queue", "orders", has_reason("Paused"))
+
+
 def test_a_disk_that_nats_itself_finds_full_loses_nothing(namespace, sandbox):
     namespace.apply(together(queue(**NO_PODS), flow(trigger={"consume": {}})))
     namespace.wait_ready("queue", "orders")
@@ -256,7 +281,6 @@ def test_rotated_tokens_stay_dead_when_the_volume_of_nats_is(namespace, sandbox,
     if fate != "lost":
         shutil.copytree(tmp_path / "snapshot", volume)
     sandbox.nats.start()
-    restart(sandbox.gateway)
     namespace.apply(resources)
     namespace.wait_ready("flow", "import")
 

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from headrace.broker.formats import Progress
 from headrace.broker.queue.events import Attempt, Fate
 from headrace.broker.queue.stats import FlowStats, QueueStats
+from headrace.broker.room import room_for
 from headrace.spec import FlowStatus, QueueStatus
 from headrace.spec.runs import Failure, FailureKind, Outcome, StepCount
 from headrace_operator.kube.kstatus import condition_in, ready, reconciling, stalled, to_conditions
@@ -130,7 +132,17 @@ def test_a_rollout_gives_its_condition(deployment, expected):
 
 
 def test_a_namespace_is_full_at_its_quota_or_before_the_disk_is():
-    assert why_full(10**12, quota=0, disk_used=0.8) is None
-    assert why_full(99, quota=100, disk_used=0) is None
-    assert "namespaceQuota" in why_full(100, quota=100, disk_used=0)
-    assert "nats.storage" in why_full(0, quota=0, disk_used=0.9)
+    assert why_full(10**12, quota=0, disk_used=0.8, share_used=False) is None
+    assert why_full(99, quota=100, disk_used=0, share_used=False) is None
+    assert "namespaceQuota" in why_full(100, quota=100, disk_used=0, share_used=False)
+    assert "nats.storage" in why_full(0, quota=0, disk_used=0.9, share_used=False)
+    assert "its share" in why_full(0, quota=0, disk_used=0.5, share_used=True)
+
+
+def test_namespaces_that_fill_their_shares_one_after_another_each_leave_room():
+    used, capacity = 0, 10 << 30
+    for _ in range(4):
+        room = room_for(held=0, queues=72, used=used, capacity=capacity)
+        assert 0 < 72 * room.per_journal < room.for_senders < room.for_flows
+        used += room.for_flows
+    assert used < 0.9 * capacity

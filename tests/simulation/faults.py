@@ -8,10 +8,10 @@ from headrace.broker import store
 from headrace.broker.cluster.lease import LEASE_SECONDS
 from headrace.broker.cluster.membership import Membership
 from headrace.broker.queue import state
+from headrace.broker.tasks import beside
 from headrace.dispatch import job_cache, packing, writer
 from headrace.dispatch.dispatcher import Dispatcher
 from headrace.dispatch.prefetch import Prefetcher
-from headrace.broker.tasks import beside
 
 
 def clock_decides_that_a_lease_has_expired():

@@ -33,7 +33,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: NATS has used {{ $value | humanizePercentage }} of its store
-          description: At 85% every namespace's new jobs are refused. Grow the volumes, or purge.
+          description: A namespace's new jobs are refused when it holds 85% of what the others leave. Grow the volumes, or purge.
 
       - alert: HeadraceNamespaceIsFull
         expr: max by (namespace) (headrace_namespace_full) == 1

@@ -13,7 +13,7 @@ from headrace.broker.storage import NamespaceStorage
 
 USABLE = 0.9  # of the disk; the rest is for leases, checkpoints and jobs that are being moved
 # Of what other namespaces leave of that, so that one always leaves some to the next.
-FOR_SENDERS, FOR_FLOWS, FOR_JOURNALS = 0.7, 0.8, 0.25
+FOR_SENDERS, FOR_FLOWS, FOR_JOURNALS = 0.85, 0.9, 0.25
 STEPS = 200  # Shares change in steps of this part of the disk, since each change costs a write.
 
 JOB_OVERHEAD = 300  # about the bytes that are stored beside a message

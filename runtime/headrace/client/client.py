@@ -26,6 +26,7 @@ class Receipt(msgspec.Struct, gc=False):
 
     id: str
     duplicate: bool = False  # it was there already, and has not been stored again
+    ref: str | None = None  # names the job alone, for `cancel`, `redrive`, `journal` and `wait`
 
 
 class _Stored(msgspec.Struct):
@@ -167,7 +168,7 @@ class Client:
         return int((await self._change(_path("queues", queue, "purge"), states=states))["purged"])
 
     async def cancel(self, queue: str, job: str) -> None:
-        """Removes a job, and stops it if it is running."""
+        """Removes the job with this ref or id, and stops it if it is running."""
         await self._change(_path("queues", queue, "cancel"), id=job)
 
     async def redrive(

@@ -57,7 +57,7 @@ class QueueSpec(Model):
         1_000_000,
         ge=1,
         le=1_000_000_000,
-        description="Above this many waiting jobs a sender is refused. Nothing stored is ever evicted.",
+        description="A flow with this many waiting jobs refuses senders. Nothing stored is ever evicted.",
     )
     dedupe_window: Annotated[Duration, at_least("1s")] = Field(
         timedelta(hours=24), description="A job that is given an id is stored once in this time."

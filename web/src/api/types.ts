@@ -71,6 +71,7 @@ export interface QueueFacts {
 
 export interface Job {
   id: string;
+  ref: string;
   state: string;
   reason: string | null;
   flow: string | null;

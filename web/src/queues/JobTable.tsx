@@ -18,6 +18,7 @@ function Detail({ queue, job }: { queue: string; job: Job }) {
       <Facts
         of={{
           Runs: <RunLink queue={queue} job={job.id} />,
+          Ref: <code>{job.ref}</code>,
           Flow: <FlowLink name={job.flow} />,
           Attempt: job.attempt,
           Queued: fullTime(job.queuedAt),
@@ -36,14 +37,14 @@ export function JobTable({ queue, state, jobs }: { queue: string; state: string;
   const columns: Column<Job>[] = [
     {
       title: "Job",
-      cell: ({ id }) => (
+      cell: ({ id, ref }) => (
         <button
           type="button"
           className="disclosure code"
-          aria-expanded={id === open}
-          onClick={() => setOpen(id === open ? undefined : id)}
+          aria-expanded={ref === open}
+          onClick={() => setOpen(ref === open ? undefined : ref)}
         >
-          {id === open ? <ChevronDown /> : <ChevronRight />}
+          {ref === open ? <ChevronDown /> : <ChevronRight />}
           <span className="short">{id}</span>
         </button>
       ),
@@ -88,8 +89,8 @@ export function JobTable({ queue, state, jobs }: { queue: string; state: string;
       label="Jobs"
       columns={columns}
       rows={jobs}
-      keyOf={({ id }) => id}
-      detail={(job) => job.id === open && <Detail queue={queue} job={job} />}
+      keyOf={({ ref }) => ref}
+      detail={(job) => job.ref === open && <Detail queue={queue} job={job} />}
     />
   );
 }

@@ -23,7 +23,7 @@ export function useJobActions(queue: string) {
   }
 
   return {
-    redriveOne: ({ id }: Job) => act(() => redrive({ ids: [id] })),
+    redriveOne: ({ ref }: Job) => act(() => redrive({ ids: [ref] })),
     redriveMany: (where: string | undefined) =>
       act(async () => {
         const title = where ? "Redrive the dead jobs that match?" : "Redrive all dead and blocked jobs?";
@@ -32,11 +32,11 @@ export function useJobActions(queue: string) {
         // The matches on show are dead jobs, and the gateway would take blocked ones too.
         return redrive(where ? { where: `job.state == "dead" && (${where}\n)` } : { all: true });
       }),
-    cancel: ({ id, state }: Job) =>
+    cancel: ({ id, ref, state }: Job) =>
       act(async () => {
         const text = `${state === "running" ? "Its run is stopped, and its" : "Its"} message is removed for good.`;
         if (!(await confirm({ title: `Cancel job ${id}?`, text, action: "Cancel the job" }))) return;
-        await post("cancel", { id });
+        await post("cancel", { id: ref });
         return `Cancelled job ${id}`;
       }),
     purge: (state: string) =>

@@ -23,7 +23,7 @@ Record = dict[str, Any]
 @click.command()
 @click.option("--queue", metavar="NAME", shell_complete=names_of("queues"), help="Only this queue's.")
 @click.option("--flow", metavar="NAME", shell_complete=names_of("flows"), help="Only this flow's.")
-@click.option("--job", metavar="ID", help="Only this job's, with its steps, bad messages and log lines.")
+@click.option("--job", metavar="ID|REF", help="Only this job's, with its steps, bad messages and log lines.")
 @click.option("--outcome", type=click.Choice([outcome.value for outcome in Outcome], case_sensitive=False))
 @click.option("--since", metavar="DURATION", help="How far back to look, such as 2h; or an ISO 8601 time.")
 @click.option(

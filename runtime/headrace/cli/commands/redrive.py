@@ -9,7 +9,7 @@ from headrace.cli.remote import Remote, names_of, queue_argument, with_remote
 
 @click.command()
 @queue_argument
-@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.argument("ids", metavar="[ID|REF]...", nargs=-1)
 @click.option("--all", is_flag=True, help="Every one.")
 @click.option(
     "--where", metavar="CEL", help="Those for which this holds, such as 'message.country == \"DE\"'."

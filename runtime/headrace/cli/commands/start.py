@@ -27,6 +27,6 @@ async def command(remote: Remote, flow: str, input: Any, params: dict[str, str],
     queued = f"Queued job {receipt.id} of {flow}"
     if wait:
         note(f"{queued}; waiting for it to end")
-        finish_with(remote.output, await client.wait(flow, receipt.id, since="1m"))
+        finish_with(remote.output, await client.wait(flow, receipt.ref or receipt.id, since="1m"))
     else:
         show(remote.output, receipt, lambda: say(queued))

@@ -1,0 +1,1 @@
+from tests.support.fixtures import nats  # noqa: F401
