@@ -98,12 +98,13 @@ class Server:
 
     def _call(self, call, reply, request):
         now = self._clock()
-        if call == "STREAM.LIST":
+        if call in ("STREAM.LIST", "STREAM.NAMES"):
             matches = matcher(request["subject"])
             infos = [
                 each.info({}, now) for each in self.streams.values() if matches(each.config["subjects"][0])
             ]
-            return {"streams": infos, "total": len(infos)}
+            names = [info["config"]["name"] for info in infos]
+            return {"streams": infos if call == "STREAM.LIST" else names, "total": len(infos)}
         if call.startswith("CONSUMER."):
             return self._call_consumer(*call.rsplit(".", 2), reply, request)
         call, _, name = call.rpartition(".")

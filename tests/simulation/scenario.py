@@ -35,7 +35,7 @@ class Scenario:
 
     async def run(self):
         world, draw = self.world, self.random
-        await world.open()
+        await asyncio.wait_for(world.open(), CALM)
         for _ in range(draw.choice([0, 1, 1, 2, 3])):
             world.start_pod()
         upkeep = asyncio.create_task(world.upkeep())

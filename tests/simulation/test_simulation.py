@@ -9,7 +9,9 @@ from tests.simulation.faults import FAULTS
 
 def simulate(*arguments):
     command = [sys.executable, "-m", "tests.simulation", "--processes", "1", *arguments]
-    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, cwd=Path(__file__).parents[2], timeout=200, capture_output=True, text=True, check=False
+    )
 
 
 def test_a_few_seeds_keep_every_promise():
