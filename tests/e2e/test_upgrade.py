@@ -17,6 +17,10 @@ RELEASE, OLD_IMAGE = "5303ea2", "headrace:0.1-release"
 BUILD = os.environ.get("HEADRACE_E2E_BUILD", 'docker build -t "$1" "$2" && kind load docker-image "$1"')
 BY_NUMBER = ("--id", "{{message.number}}")
 MILLION = 1_000_000
+SCRATCH = {
+    "volumes": [{"name": "data", "emptyDir": {}}],
+    "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+}
 
 
 @pytest.fixture
@@ -62,11 +66,11 @@ def cursor_flow(url):
     query = "SELECT value AS number FROM json_each('[1, 2, 3]')"
     read = {
         "name": "read",
-        "readSql": {"url": "sqlite:////tmp/none.db", "query": query, "cursor": ["number"]},
+        "readSql": {"url": "sqlite:////data/none.db", "query": query, "cursor": ["number"]},
     }
     create = {
         "name": "create",
-        "sql": {"url": "sqlite:////tmp/none.db", "query": "CREATE TABLE IF NOT EXISTS t (a)"},
+        "sql": {"url": "sqlite:////data/none.db", "query": "CREATE TABLE IF NOT EXISTS t (a)"},
     }
     return flow("cursor", queue="sources", steps=[create, read, *post_to(url)])
 
@@ -86,7 +90,7 @@ def test_all_that_the_last_release_holds_goes_on(old_release, new_namespace, rec
     policies = {"dies": "DeadLetter", "blocks": "Block"}
     failing = [failing_flow(name, url["failures"], policy) for name, policy in policies.items()]
     failures = queue("failures", workers=2, workersPerPod=2)
-    shop.apply(together(queue("sources"), once, cursor_flow(url["cursor"]), failures, *failing))
+    shop.apply(together(queue("sources", pod=SCRATCH), once, cursor_flow(url["cursor"]), failures, *failing))
     for name in ("cursor", *policies):
         shop.wait_ready("flow", name)
 

@@ -12,7 +12,7 @@ import pytest
 
 from hack.nats import Nats
 from headrace.broker.backup.archive import restore, save
-from headrace.broker.errors import Conflict, NoResponders, Rejected, Unavailable
+from headrace.broker.errors import Conflict, NoResponders, NoRoom, Rejected, Unavailable
 from headrace.broker.formats import Flag, envelope_of
 from headrace.broker.layout import BACKUP_PIN
 from headrace.broker.migrations import format1, migrate, old_queues, steps
@@ -99,6 +99,13 @@ def timer(timers, number, due_at):
     return Outgoing(f"at.{number}.-.-", body, f"{schedule}Nats-Schedule-Target: {timers.prefix}due.-.-\r\n")
 
 
+async def restart_source(line):
+    """In a restored line it takes no timers for a while."""
+    config = (await line.info())["config"]
+    for sources in (None, config["sources"]):
+        await line.connection.api(f"STREAM.UPDATE.{line.name}", config | {"sources": sources})
+
+
 @pytest.mark.parametrize("servers", [1, 3])
 async def test_timers_that_fire_during_the_migration_are_there_once(tmp_path, monkeypatch, servers):
     page = Stream.page
@@ -109,10 +116,13 @@ async def test_timers_that_fire_during_the_migration_are_there_once(tmp_path, mo
 
     with Nats(tmp_path, servers) as nats:
         async with await old_rig(nats, tmp_path) as rig:
-            timers, now = OldQueue(rig.store.storage, "half-saved").timers, time.time()
+            queue = OldQueue(rig.store.storage, "half-saved")
+            await restart_source(queue.line)
+            timers, now = queue.timers, time.time()
             await timers.append_all(
-                timer(timers, number, now + (499 - number) / 100) for number in range(500)
+                timer(timers, number, now + (499 - number) / 200) for number in range(500)
             )
+            await eventually(lambda: queue.line.first("-.-"), "a timer to reach the line")
             with monkeypatch.context() as patch:
                 patch.setattr(Stream, "page", slowly)
                 await run_migration(rig)
@@ -198,6 +208,15 @@ async def test_an_old_gateway_is_refused_and_a_backup_keeps_its_streams(old):
 
     await queue.kv.put(BACKUP_PIN, None)
     await migration
+    await assert_all_is_migrated(old)
+
+
+async def test_no_copy_is_begun_that_would_fill_the_disk(old):
+    with pytest.raises(NoRoom, match="no room for a copy of queue 'half-saved'"):
+        await migrate(old.store.storage, old.store.catalog, 1, restored=True, free_bytes=lambda: 1000)
+    assert not await extents(old.connection, "hr.shop.q.>")
+
+    await run_migration(old)
     await assert_all_is_migrated(old)
 
 

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5.0
 _HEARD_SECONDS = 3.0
+_FULLEST = 0.97  # of the disk. That is more than senders may fill, since the old copy is then dropped.
 
 _MIGRATING = reconciling(
     "Migrating",
@@ -87,12 +88,17 @@ class Migration:
     def _heard(self, queue: str) -> None:
         self._heard_at[queue] = time.monotonic()
 
+    def _free_bytes(self) -> float:
+        used, capacity = self._context.disk
+        return _FULLEST * capacity - used
+
     async def _migrate(self) -> None:
         store, extra = self._store, {"namespace": self._namespace}
+        replicas = self._context.settings.nats_replicas
         while True:
             try:
                 if await migrations.migrate(
-                    store.storage, store.catalog, self._context.settings.nats_replicas
+                    store.storage, store.catalog, replicas, free_bytes=self._free_bytes
                 ):
                     self._context.work.add(self._namespace)
                 return

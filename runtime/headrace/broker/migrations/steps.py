@@ -8,17 +8,19 @@
 
 import asyncio
 import logging
+import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 from headrace.broker.catalog import Catalog
-from headrace.broker.errors import Rejected
+from headrace.broker.errors import NoRoom, Rejected
 from headrace.broker.formats import Flag
 from headrace.broker.layout import BACKUP_PIN
 from headrace.broker.migrations import format1
 from headrace.broker.migrations.convert import copy_queue
 from headrace.broker.migrations.format1 import OldQueue
-from headrace.broker.nats.stream import Stream
+from headrace.broker.nats.stream import Stream, extents
 from headrace.broker.storage import NamespaceStorage
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,11 @@ _SEALED = {"headrace-migration": "sealed"}  # A restore has to unseal a stream, 
 
 
 async def migrate(
-    namespace: NamespaceStorage, catalog: Catalog, replicas: int, restored: bool = False
+    namespace: NamespaceStorage,
+    catalog: Catalog,
+    replicas: int,
+    restored: bool = False,
+    free_bytes: Callable[[], float] = lambda: math.inf,
 ) -> int:
     """Returns how many queues it has copied. What was just `restored` has no pods to wait for."""
     queues = [OldQueue(namespace, name) for name in sorted(await format1.old_queues(namespace))]
@@ -43,15 +49,16 @@ async def migrate(
         for queue in pending:
             await _seal_queue(queue)
         await _seal(format1.dead_jobs(namespace))  # Last, or a redrive could copy a job and not remove it.
-    refusals = []
+    refusals: list[Exception] = []
     for queue in queues:
         try:
             if queue in pending:
+                await _check_room(queue, namespace, free_bytes())
                 await copy_queue(queue, namespace, catalog, replicas)
                 log.info("migrated queue %s", queue.name, extra={"namespace": namespace.namespace})
             if not await _is_pinned(namespace):
                 await _drop(queue)  # At once, to make room for the next.
-        except Rejected as error:  # The disk may still have room for a smaller queue.
+        except (NoRoom, Rejected) as error:  # The disk may still have room for a smaller queue.
             refusals.append(error)
     if refusals:
         raise refusals[0]
@@ -104,6 +111,18 @@ async def _update(stream: Stream, **settings: Any) -> None:
     config = (await stream.info())["config"]
     if any(config.get(name) != value for name, value in settings.items()):
         await stream.connection.api(f"STREAM.UPDATE.{stream.name}", config | settings, timeout=30)
+
+
+async def _check_room(queue: OldQueue, namespace: NamespaceStorage, free: float) -> None:
+    """A copy that filled the disk would stop every namespace."""
+    held = [await stream.extent_if_any() for stream in (queue.line, queue.timers, queue.journal, queue.dead)]
+    left_over = await extents(namespace.connection, f"{namespace.root}.q.{queue.token}.>")
+    needed = sum(each.bytes for each in held if each) - sum(each.bytes for each in left_over.values())
+    if needed > free:
+        raise NoRoom(
+            f"the disk of NATS has no room for a copy of queue {queue.name!r}, which takes up to "
+            f"{needed:,} bytes; ask an administrator to raise nats.storage"
+        )
 
 
 async def _drop_all(namespace: NamespaceStorage) -> None:
