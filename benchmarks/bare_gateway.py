@@ -1,6 +1,7 @@
 """The baseline of each gateway route: an aiohttp handler that makes the NATS calls which the job needs.
 
 It takes no token, checks nothing, stops no worker and does all in one request. Each has its route's name.
+Only a dispatcher may remove a queue's jobs, so the handlers that remove any work on plain copies.
 """
 
 import hmac
@@ -17,12 +18,18 @@ from msgspec.json import decode, encode
 
 from headrace.broker.access.auth import Access, AccessSettings
 from headrace.broker.cluster import rpc
-from headrace.broker.formats import DeadJob, Envelope, read_entry
-from headrace.broker.nats.stream import Outgoing, extents
+from headrace.broker.formats import Envelope
+from headrace.broker.nats.stream import Outgoing, Stream, extents
+from headrace.broker.queue.events import read_entry
+from headrace.broker.queue.journal import EVENTS
 from headrace.broker.store import Store
 from headrace.gateway.server import application
 
 SIGNING_KEY = b"benchmark"
+
+
+def plain_copy(store: Store, name: str) -> Stream:
+    return Stream(store.storage.connection, f"plain_{name}", f"plain.{name}")
 
 
 class Bare:
@@ -32,8 +39,8 @@ class Bare:
         self.store, self.request, self.query, self.body = store, request, request.query, body
         self.flow = request.match_info.get("flow")
         name = store.catalog.flow(self.flow).queue if self.flow else request.match_info.get("queue")
-        self.queue = store.storage.queue(name or self.query.get("queue", "done"))
-        self.names = self.queue.names
+        self.queue = store.queue(name or self.query.get("queue", "done"))
+        self.backlog, self.keys = self.queue.backlog, self.queue.keys
 
     async def live(self) -> Any:
         return "ok"
@@ -44,7 +51,7 @@ class Bare:
         prefix, now, lines = secrets.token_hex(8), time.time(), self.body.splitlines()
         ids = [f"{prefix}{number:x}" for number in range(len(lines))]
         jobs = (encode(Envelope(id, now, Raw(line))) for id, line in zip(ids, lines, strict=True))
-        await self.queue.line.append_all(Outgoing(f"{self.names.line}.-.-", job) for job in jobs)
+        await self.backlog.append_all(Outgoing("-.-", job) for job in jobs)
         return {"stored": len(ids), "jobs": ids}
 
     start = publish
@@ -55,24 +62,25 @@ class Bare:
         return await self.publish()
 
     async def list_queues(self) -> Any:
-        return {"queues": await extents(self.queue.connection, f"{self.store.storage.names.root}.>")}
+        return {"queues": await extents(self.queue.connection, f"{self.store.storage.root}.>")}
 
     async def get_queue(self) -> Any:
-        return [await self.queue.line.extent(), await self.queue.timers.extent(), await self.queue.ledger()]
+        return [await self.backlog.extent(), await self.queue.delayed.extent(), await self.in_force()]
 
     async def in_force(self) -> Any:
-        return await self.queue.ledger()
+        summary = await self.queue.kv.stream.last(self.keys.summary)
+        return summary and Raw(summary.body)
 
     async def progress(self) -> Any:
-        return [await self.queue.seats(), await self.queue.ledger()]
+        return [Raw(it.body) for it in (await self.queue.kv.read_stale(f"{self.keys.live}.>")).values()]
 
     async def list_jobs(self) -> Any:
         text = self.query.get("contains", "").encode()
         if "where" not in self.query and not text:
-            page = await self.queue.line.page(f"{self.names.line}.>", size=100)
+            page = await self.backlog.page(">", size=100)
             return {"jobs": [Raw(job.body) for job in page]}
         found = []
-        async for page in self.queue.line.scan(f"{self.names.line}.>"):
+        async for page in self.backlog.scan(">"):
             if text:
                 found += [Raw(job.body) for job in page if text in job.body.lower()]
             else:
@@ -80,35 +88,33 @@ class Bare:
         return {"jobs": found}
 
     async def purge(self) -> Any:
-        return {"purged": await self.queue.line.purge()}
+        return await self.queue.connection.api(f"STREAM.PURGE.{plain_copy(self.store, self.queue.name).name}")
 
     async def cancel(self) -> Any:
-        id = encode(decode(self.body)["id"])
-        async for page in self.queue.line.scan(f"{self.names.line}.>"):
+        id, jobs = encode(decode(self.body)["id"]), plain_copy(self.store, self.queue.name)
+        async for page in jobs.scan(">"):
             for job in page:
                 if id in job.body:
-                    return await self.queue.line.delete(job.seq)
+                    return await jobs.delete(job.seq)
         raise web.HTTPNotFound
 
     async def redrive(self) -> Any:
-        count, to = 0, decode(self.body).get("to")
-        target = self.store.storage.queue(to or self.queue.name)
-        source, subject = (self.queue.line, self.names.line) if to else (self.queue.dead, self.names.dead)
-        async for page in source.scan(f"{subject}.>"):
-            jobs = [job.body if to else decode(job.body, type=DeadJob).envelope for job in page]
-            await target.line.append_all(Outgoing(f"{target.names.line}.-.-", job) for job in jobs)
-            count += len(jobs)
-        await source.purge(f"{subject}.>")
+        source, count = plain_copy(self.store, self.queue.name), 0
+        target = self.store.queue(decode(self.body).get("to") or self.queue.name)
+        async for page in source.scan(">"):
+            await target.backlog.append_all(Outgoing("-.-", job.body) for job in page)
+            count += len(page)
+        await self.purge()
         return {"redriven": count}
 
     async def search_journal(self) -> Any:
         job, outcome, records = self.query.get("job"), self.query.get("outcome"), []
-        journal, subject = self.queue.journal, f"{self.names.journal}.>"
+        journal, subject = self.queue.journal, EVENTS
         end, size = (await journal.extent()).last_seq + 1, 100 if job or outcome else 2
         while end > 1 and len(records) < 100:
             start = max(1, end - size)
             for entry in reversed(await journal.page(subject, start, end - start)):
-                attempts = reversed(read_entry(entry.body).attempts)
+                attempts = reversed(read_entry(entry.body).attempts())
                 records += [it for it in attempts if job in (None, it.job) and outcome in (None, it.outcome)]
             end = start
         return {"records": records[:100]}
@@ -116,13 +122,13 @@ class Bare:
     follow_journal = search_journal
 
     async def result(self) -> Any:
-        newest = await self.queue.journal.get(last_by_subj=f"{self.names.journal}.runs")
-        return next(it for it in read_entry(newest.body).attempts if it.job == self.query["job"])
+        newest = await self.queue.journal.last(EVENTS)
+        return next(it for it in read_entry(newest.body).attempts() if it.job == self.query["job"])
 
     async def trial(self) -> Any:
-        [seat] = await self.queue.table.glance(f"{self.names.seats}.*")
-        trial = rpc.Trial(self.flow, encode(decode(self.body)["input"]), b"null", 100, False)
-        return Raw(await rpc.to_seat(self.queue, seat.rpartition(".")[2], trial, bytes))
+        [lease] = await self.queue.kv.read_stale(f"{self.keys.leases}.*")
+        trial = rpc.TestRun(self.flow, encode(decode(self.body)["input"]), b"null", 100, False)
+        return Raw(await rpc.call(self.queue, lease.rpartition(".")[2], trial, bytes))
 
     async def get_state(self) -> Any:
         return await self.store.state.get(self.flow, "read")
@@ -133,13 +139,13 @@ class Bare:
     reset_state = set_state
 
     async def notifications(self) -> Any:
-        notices, subject = self.store.storage.notices, f"{self.store.storage.names.notices}.*"
-        page = await notices.page(subject, (await notices.extent()).last_seq - 99)
+        notices = self.store.storage.notices
+        page = await notices.page("*", (await notices.extent()).last_seq - 99)
         return {"notifications": [Raw(notice.body) for notice in reversed(page)]}
 
     async def rotate(self) -> Any:
-        _, revision = await self.queue.table.get("rotated", float)
-        return await self.queue.table.put("rotated", time.time(), revision)
+        _, revision = await self.queue.kv.get("rotated", float)
+        return await self.queue.kv.put("rotated", time.time(), revision)
 
 
 def routes() -> dict[str, tuple[str, str]]:

@@ -15,6 +15,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks import peer_queues, peer_tools
+from benchmarks.our_queue import is_empty
 from benchmarks.workload import PAD, expect, scratch
 from hack.nats import Nats
 from hack.process import Process
@@ -68,9 +69,12 @@ async def headrace(rig: Rig, kind: Kind, count: int) -> float:
     await rig.flow(*split, *forward, {"map": {"fields": {"id": "message.id"}}}, trigger=trigger)
     await rig.pods(kind.pods)
     jobs = _jobs(kind, count)
-    line, began = rig.store.storage.queue("q").line, time.perf_counter()
+    storage = rig.store.queue("q")
+    last_seq, began = (await storage.backlog.extent()).last_seq + count, time.perf_counter()
     await rig.store.submit("q", jobs)
-    await _emptied(line, count)
+    await _emptied(storage.backlog, last_seq)
+    while not await is_empty(storage):
+        await asyncio.sleep(0.005)
     took = time.perf_counter() - began
     records = await rig.journal(queue="q")
     expect("outcomes", {record.outcome for record in records}, {"Completed"})
@@ -81,12 +85,10 @@ async def headrace(rig: Rig, kind: Kind, count: int) -> float:
 
 async def plain(rig: Rig, kind: Kind, count: int) -> float:
     """Its jobs are published as ours are, in atomic batches."""
-    line, shared = Stream(rig.connection, "jobs"), {"num_replicas": kind.servers, "allow_atomic": True}
-    await line.ensure(
-        shared | {"subjects": ["jobs.>"], "retention": "workqueue", "allow_msg_schedules": True}
-    )
-    for name in ("records", "next"):
-        await Stream(rig.connection, name).ensure(shared)
+    backlog, records, published = (Stream(rig.connection, name, name) for name in ("jobs", "records", "next"))
+    await backlog.ensure(kind.servers, retention="workqueue", allow_msg_schedules=True)
+    for stream in (records, published):
+        await stream.ensure(kind.servers, subjects=[stream.name])
     options = {name: getattr(kind, name) for name in ("batch", "keys", "per_second", "forward")}
     script = peer_tools.PEERS / "plain_queue.py"
     command = [sys.executable, script, rig.nats.url, json.dumps(options | {"at_once": AT_ONCE // kind.pods})]
@@ -94,10 +96,10 @@ async def plain(rig: Rig, kind: Kind, count: int) -> float:
         for log in (rig.folder / f"plain-{number}.log" for number in range(kind.pods)):
             workers.enter_context(Process(command, log, ready=lambda log=log: "ready" in log.read_text()))
         jobs, began = _jobs(kind, count), time.perf_counter()
-        await line.append_all(_plain_message(number, job) for number, job in enumerate(jobs))
-        await _emptied(line, count)
+        await backlog.append_all(_plain_message(number, job) for number, job in enumerate(jobs))
+        await _emptied(backlog, count)
         took = time.perf_counter() - began
-    expect("jobs published", (await Stream(rig.connection, "next").extent()).messages, count * kind.forward)
+    expect("jobs published", (await published.extent()).messages, count * kind.forward)
     return count / took
 
 
@@ -120,17 +122,17 @@ def _jobs(kind: Kind, count: int) -> list[NewJob]:
 
 
 def _plain_message(number: int, job: NewJob) -> Outgoing:
-    subject, body = f"jobs.due.{job.key}", bytes(job.message)
+    subject, body = f"due.{job.key}", bytes(job.message)
     if not job.delay:
         return Outgoing(subject, body, once_by(job.id) if job.id else "")
     due = moment(time.time() + job.delay).isoformat()
     return Outgoing(
-        f"jobs.at.{number}", body, f"Nats-Schedule: @at {due}\r\nNats-Schedule-Target: {subject}\r\n"
+        f"at.{number}", body, f"Nats-Schedule: @at {due}\r\nNats-Schedule-Target: jobs.{subject}\r\n"
     )
 
 
-async def _emptied(line: Stream, count: int) -> None:
-    while (held := await line.extent()).messages or held.last_seq < count:
+async def _emptied(backlog: Stream, last_seq: int) -> None:
+    while (held := await backlog.extent()).messages or held.last_seq < last_seq:
         await asyncio.sleep(0.005)
 
 

@@ -12,6 +12,8 @@ from typing import Any, ParamSpec
 import uvloop
 
 from benchmarks.workload import PAD, PAUSE, expect, slowest_percent
+from headrace.broker.queue.held import stored_segments
+from headrace.broker.storage import QueueStorage
 from headrace.spec.runs import Outcome
 from tests.support.gateway import Team, new_team, running_gateway
 
@@ -42,7 +44,7 @@ async def drain(folder: Path, count: int, *, at_once: int, step: str, synced: bo
         async with _worker(team, folder):
             began = time.perf_counter()
             await team.put_queue(_QUEUE, **size)
-            await _until(lambda: _holds(team, 0))
+            await _until(lambda: is_empty(team.store.queue(_QUEUE)))
             took = time.perf_counter() - began
             await _check_all_ran(team, count)
     return count / took
@@ -54,7 +56,7 @@ async def enqueue(folder: Path, count: int) -> float:
         began = time.perf_counter()
         await team.client().publish_many(_QUEUE, _jobs(count))
         took = time.perf_counter() - began
-        expect("all jobs are stored", await _holds(team, count), True)
+        expect("jobs stored", (await team.store.queue(_QUEUE).backlog.extent()).messages, count)
     return count / took
 
 
@@ -67,7 +69,7 @@ async def latency(folder: Path, count: int) -> float:
             now = time.time()
             sent[(await client.publish(_QUEUE, job)).id] = now
             await asyncio.sleep(PAUSE)
-        await _until(lambda: _holds(team, 0))
+        await _until(lambda: is_empty(team.store.queue(_QUEUE)))
         await _check_all_ran(team, count)
         started: dict[str, float] = {}
         page: dict[str, Any] = {"next": None}
@@ -99,12 +101,13 @@ async def _queue(
 @asynccontextmanager
 async def _worker(team: Team, folder: Path) -> AsyncIterator[None]:
     with team.worker(folder, _QUEUE):
-        expect("the flow's problem", (await team.store.survey()).flows["bench"].problem, None)
+        expect("the flow's problem", (await team.store.stats()).flows["bench"].problem, None)
         yield
 
 
-async def _holds(team: Team, count: int) -> bool:
-    return bool((await team.store.storage.queue(_QUEUE).line.info())["state"]["messages"] == count)
+async def is_empty(storage: QueueStorage) -> bool:
+    """A job that waits for long moves from the backlog to a segment, so look in that order."""
+    return not (await storage.backlog.extent()).messages and not await stored_segments(storage)
 
 
 async def _until(condition: Callable[[], Awaitable[bool]]) -> None:
@@ -116,7 +119,7 @@ async def _check_all_ran(team: Team, count: int) -> None:
     """The worker reports its totals a moment after the jobs have ended."""
     deadline = time.monotonic() + 10
     while True:
-        outcomes = (await team.store.survey()).flows["bench"].outcomes
+        outcomes = (await team.store.stats()).flows["bench"].outcomes
         if outcomes.total() >= count or time.monotonic() > deadline:
             return expect("runs", dict(+outcomes), {Outcome.COMPLETED: count})
         await asyncio.sleep(0.1)

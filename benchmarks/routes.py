@@ -12,16 +12,21 @@ from typing import Any
 
 import click
 import uvloop
+from msgspec import Raw
 from msgspec.json import decode, encode
 
-from benchmarks.bare_gateway import SIGNING_KEY, routes
+from benchmarks.bare_gateway import SIGNING_KEY, plain_copy, routes
 from benchmarks.comparison import Times, only_option, print_times, sizes_argument
+from benchmarks.our_queue import is_empty
 from benchmarks.workload import PAD, expect, scratch
 from hack.cluster import REPOSITORY
 from hack.process import Process, free_port, listens
-from headrace.broker.formats import RaisedNotice
+from headrace.broker.formats import Envelope, RaisedNotice
+from headrace.broker.nats.stream import Outgoing
 from headrace.broker.queue.intake import NewJob
 from headrace.client.client import BATCH_MESSAGES
+from headrace.dispatch.control import Control
+from headrace.spec.runs import JobState
 from tests.support.gateway import Team, new_team, running_gateway
 from tests.support.waiting import eventually
 
@@ -49,21 +54,34 @@ async def cases(team: Team, size: int) -> list[Case]:
     lines = [encode({"id": id, "pad": PAD}) for id in reversed(range(size))]
     file = [b"\n".join(lines[at : at + BATCH_MESSAGES]) for at in range(0, size, BATCH_MESSAGES)]
 
+    async def add(queue: str, messages: list[bytes]) -> list[str]:
+        ids = [job.id for job in await team.store.submit(queue, [NewJob(message) for message in messages])]
+        jobs = (Envelope(id, time.time(), Raw(message)) for id, message in zip(ids, messages, strict=True))
+        await plain_copy(team.store, queue).append_all(Outgoing("job", encode(job)) for job in jobs)
+        return ids
+
     async def fill(queue: str, count: int = size) -> list[str]:
-        await team.store.storage.queue(queue).line.purge()
-        return [job.id for job in await team.store.submit(queue, [NewJob(line) for line in lines[:count]])]
+        await (copy := plain_copy(team.store, queue)).drop()
+        await copy.ensure(1)
+        async with Control(team.store, queue) as control:
+            await control.purge([JobState.WAITING, JobState.DEAD])
+        return await add(queue, lines[:count])
 
     async def settled(queue: str, count: int) -> bool:
-        facts, line = (await team.store.stats()).queues[queue], team.store.storage.queue(queue).line
-        return facts.outcomes.total() >= count and not (await line.extent()).messages
+        stats, _ = await team.store.queue_stats(queue)
+        return stats.outcomes.total() >= count and await is_empty(team.store.queue(queue))
+
+    async def all_dead() -> bool:
+        stats, _ = await team.store.queue_stats("failing")
+        return stats.dead == size // 10 and not (await team.store.queue("failing").backlog.extent()).messages
 
     async def add_last(case: Case) -> None:
-        case.bodies = [{"id": (await team.client().publish("long", {"id": -1})).id}]
+        case.bodies = [{"id": (await add("long", [b'{"id":-1}']))[0]}]
 
     async def bury(_: Case) -> None:
         await fill("failing", size // 10)
         await team.put_queue("failing", **WORKERS)
-        await eventually(lambda: settled("failing", 1))
+        await eventually(all_dead)
         await team.put_queue("failing", paused=True, **WORKERS)
 
     await fill("long")

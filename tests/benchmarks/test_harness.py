@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import bare_gateway, data_flows, kinds, routes
+from benchmarks import bare_gateway, data_flows, kinds, routes, strain
 from benchmarks.cases import CASES
 from benchmarks.workload import Miscount
 from tests.support.gateway import new_team, running_gateway
@@ -30,6 +30,13 @@ def test_a_ratio_above_one_always_means_better():
 @pytest.mark.parametrize("worker", [kinds.headrace, kinds.plain])
 async def test_a_kind_of_queue_gives_a_figure(worker, lone_rig):
     assert await worker(lone_rig, kinds.Kind(keys=3, forward=True), 20) > 0
+
+
+@pytest.mark.parametrize(
+    ("span", "gap"), [((1, 3), 1), ((4, 5), 4), ((6, 8), 4), ((8, 20), 12), ((-5, 2), 5)]
+)
+def test_a_gap_in_starts_counts_whole_and_also_if_no_start_ends_it(span, gap):
+    assert strain._gap([0, 1, 2, 3, 3.5, 7.5, 8], *span) == gap
 
 
 async def test_every_route_of_the_gateway_is_timed(tmp_path, monkeypatch):
