@@ -40,7 +40,7 @@ def counts(namespace, name, **expected):
 
 
 def listed(namespace, *command):
-    return json.loads(namespace.headrace(*command, "-o=json", "--limit=1000").stdout)
+    return json.loads(namespace.headrace(*command, "-o", "json", "--limit=1000").stdout)
 
 
 def jobs(namespace, name):
