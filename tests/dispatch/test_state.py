@@ -43,7 +43,7 @@ def state():
 
 
 def test_a_record_from_an_evicted_lease_is_counted_and_finishes_nothing(state):
-    apply(state, events.Evicted("a", [CRASHED]), term=1, number=3)
+    apply(state, CRASHED, events.Evicted("a"), term=1, number=3)
     assert apply(state, COMPLETED, lease="a", number=2) == []
     assert (state.state_of(JOB, 0), state.retries[JOB].crashes) == (JobState.WAITING, 1)
     assert state.totals["f"].outcomes == {"Failed": 1, "Completed": 1}
@@ -51,7 +51,7 @@ def test_a_record_from_an_evicted_lease_is_counted_and_finishes_nothing(state):
 
 def test_a_record_that_comes_just_before_the_eviction_stands(state):
     apply(state, COMPLETED, lease="a", number=2)
-    apply(state, events.Evicted("a", [CRASHED]), term=1, number=3)
+    apply(state, CRASHED, events.Evicted("a"), term=1, number=3)
     assert (state.state_of(JOB, 0), state.retries, state.totals["f"].outcomes) == (None, {}, {"Completed": 1})
 
 

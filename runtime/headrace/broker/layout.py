@@ -14,7 +14,7 @@ MOVED = ".moved"  # the same for one from another queue
 LOG_SHIFT = 50
 EPOCH_SHIFT = 20
 
-_REF = re.compile(r"([0-9a-f]{1,14})-[0-9a-f]{8}")
+_REF = re.compile(r"ref-([0-9a-f]{1,14})-[0-9a-f]{8}")
 
 
 class Log(IntEnum):
@@ -42,7 +42,7 @@ def epoch_after(*seqs: int) -> int:
 
 def ref_of(birth: int, id: str) -> str:
     """`birth` is the sequence that the job had when it was first stored."""
-    return f"{birth:x}-{crc32(id.encode()):08x}"
+    return f"ref-{birth:x}-{crc32(id.encode()):08x}"
 
 
 def batch_id(ids: list[str]) -> str:

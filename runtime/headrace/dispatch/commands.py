@@ -100,7 +100,7 @@ class Commands:
             with self._dispatcher.pausing():
                 await self._writer.checkpoint()  # A replay must have read the jobs that are spared.
                 ends = {number: log.position for number, log in self._state.logs.items()} | purge.ends
-                spared = list(self._dispatcher.pool.holders())
+                spared = list(self._dispatcher.pool.holders().keys() - self._state.running)
                 effects = await context.journal.commit(events.Purged(purge.states, ends, spared, self._now()))
             await self._writer.round()
         return _removed(effects)

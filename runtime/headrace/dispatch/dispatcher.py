@@ -218,7 +218,7 @@ class Dispatcher:
         else:
             self._loop.call_soon(self._pump)
         for pod, runs in given.items():
-            for some in batches(runs, lambda run: sum(len(job.body) for job in run.jobs)):
+            for some in batches(runs, Run.size):
                 started = events.Started(pod.lease, [run.describe(now) for run in some])
                 self._context.journal.commit(started).add_done_callback(
                     partial(self._hand_over, pod, pod.ticket, some)

@@ -58,7 +58,7 @@ class PodMonitor:
             attempts = [_crash(run, name, now) for run in member.runs.values()]
             if attempts or context.state.solo == lease:
                 log.warning("a worker is lost", extra={"pod": name, "jobs": [each.job for each in attempts]})
-            await context.journal.commit(Evicted(lease, attempts))
+            await context.journal.commit(*attempts, Evicted(lease))
 
 
 def _crash(run: Running, pod: str | None, now: float) -> Attempt:

@@ -1,7 +1,9 @@
 """The one writer of a queue's storage. Each round goes in this order: copy out, checkpoint, remove."""
 
 import asyncio
+import contextlib
 import time
+from collections.abc import Iterator
 from itertools import chain
 
 from headrace.broker.formats import envelope_of
@@ -44,6 +46,7 @@ class Writer:
         await self._dispatcher.recovered.wait()
         while True:
             context.save_now.clear()
+            self._cost = 0.0
             async with context.changing:
                 more = await self.round()
             if time.monotonic() > trimmed_at + TRIM_EVERY:
@@ -64,10 +67,9 @@ class Writer:
 
     async def checkpoint(self) -> None:
         if self._marks() != self._saved_marks:
-            began = time.thread_time()
-            encoded, needed, marks = encode_checkpoint(self._state), Needed.by(self._state), self._marks()
-            self._cost = time.thread_time() - began
-            journal = self._state.journal
+            with self._counting_cost():
+                encoded, needed = encode_checkpoint(self._state), Needed.by(self._state)
+            marks, journal = self._marks(), self._state.journal
             await self._held.write_checkpoint(encoded)
             self._needed, self._saved_marks, self._checkpointed = needed, marks, journal
 
@@ -96,16 +98,21 @@ class Writer:
             return
         if not before or before.generation != generation:
             await self._context.journal.commit()  # Starts under the earlier settings happen first.
-        first_waiting_at = await self._first_waiting_at(now)
-        summary = Summary.of(self._state, storage.epoch, now)
-        summary.first_waiting_at, summary.checkpointed = first_waiting_at, self._checkpointed
-        summary.generation, summary.flows = generation, flows
+        with self._counting_cost():
+            summary, first = Summary.of(self._state, storage.epoch, now), self._first_waiting(now)
+        summary.generation, summary.flows, summary.checkpointed = generation, flows, self._checkpointed
+        if first and (job := await self._context.cache.get(first)):
+            summary.first_waiting_at = envelope_of(job).waits_since
         self._summary_revision = await storage.kv.put(storage.keys.summary, summary, self._summary_revision)
         self._summary, self._summary_marks = summary, marks
 
-    async def _first_waiting_at(self, now: float) -> float | None:
+    def _first_waiting(self, now: float) -> int | None:
         state, backlog = self._state, self._state.backlog
         seqs = chain(chain.from_iterable(sorted(each.seqs()) for each in backlog.segments), backlog.in_stream)
-        first = next((seq for seq in seqs if state.state_of(seq, now) is JobState.WAITING), None)
-        job = await self._context.cache.get(first) if first else None
-        return envelope_of(job).waits_since if job else None
+        return next((seq for seq in seqs if state.state_of(seq, now) is JobState.WAITING), None)
+
+    @contextlib.contextmanager
+    def _counting_cost(self) -> Iterator[None]:
+        began = time.thread_time()
+        yield
+        self._cost += time.thread_time() - began

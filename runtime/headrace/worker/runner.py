@@ -12,6 +12,7 @@ from headrace.broker.cluster.lease import Lease
 from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Progress
+from headrace.broker.nats.stream import batches
 from headrace.broker.queue.events import Announced, Attempt, Fate, Running, Synced
 from headrace.broker.queue.journal import JournalWriter
 from headrace.broker.storage import QueueStorage
@@ -55,9 +56,15 @@ class Runner:
     def sync(self, ticket: int) -> None:
         if ticket > self.ticket:
             self.ticket, self.on_free = ticket, None
-            self.journal.add(Synced(ticket, [active.describe() for active in self.active.values()]))
-            for active in self.active.values():
-                active.announced = True
+            self._announce()
+            self.journal.add(Synced(ticket, list(self.active)))
+
+    def _announce(self) -> None:
+        unknown = [active for active in self.active.values() if not active.announced]
+        for some in batches(unknown, lambda active: active.execution.run.size()):
+            self.journal.add(Announced([active.describe() for active in some]))
+        for active in unknown:
+            active.announced = True
 
     def accepts(self, ticket: int, flow: str) -> bool:
         return (
@@ -109,10 +116,7 @@ class Runner:
             await self._changed.wait()
             await asyncio.sleep(REPORT_EVERY)
             self._changed.clear()
-            if unknown := [active for active in self.active.values() if not active.announced]:
-                self.journal.add(Announced([active.describe() for active in unknown]))
-            for active in unknown:
-                active.announced = True
+            self._announce()
             self._lease.touch()
 
     async def cancel(self, seq: int) -> bool:

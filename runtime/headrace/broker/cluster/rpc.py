@@ -33,6 +33,10 @@ class Run(Struct, array_like=True, gc=False):
     crashes: int = 0
     interruptions: int = 0
 
+    def size(self) -> int:
+        """About the bytes that it takes in a call, and at least those that its start takes in the journal."""
+        return sum(len(job.body) + 100 for job in self.jobs)
+
     def describe(self, started_at: float) -> Running:
         envelopes = [envelope_of(job) for job in self.jobs]
         ids = [envelope.id for envelope in envelopes]

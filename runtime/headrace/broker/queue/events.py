@@ -44,7 +44,10 @@ class _Event(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class Attempt(_Event, tag="a"):
-    """A run has ended. One with no `seqs` is only a record: of a refusal, or of a cancelled job."""
+    """A run has ended. The dispatcher writes it for a pod that it is about to evict.
+
+    One with no `seqs` is only a record: of a refusal, or of a cancelled job.
+    """
 
     job: str
     flow: str | None
@@ -80,10 +83,10 @@ class Announced(_Event, tag="announced"):
 
 
 class Synced(_Event, tag="synced"):
-    """A pod has accepted a ticket, and lists all its runs. It takes no more under earlier tickets."""
+    """A pod has accepted a ticket, and has these runs and no others. It takes none under earlier tickets."""
 
     ticket: int
-    runs: list[Running]
+    runs: list[int]  # the first job of each
 
 
 class Left(_Event, tag="left"):
@@ -117,10 +120,9 @@ class Started(_Event, tag="started"):
 
 
 class Evicted(_Event, tag="evicted"):
-    """A pod's lease has expired. Each run that it held has a failed attempt."""
+    """A pod's lease has expired."""
 
     lease: str
-    attempts: list[Attempt]
 
 
 class Removed(_Event, tag="removed"):
@@ -182,13 +184,7 @@ class Entry(Struct, tag=2, array_like=True, gc=False):
     number: int = 0  # counts that writer's entries, so that one which is stored twice is applied once
 
     def attempts(self) -> list[Attempt]:
-        found: list[Attempt] = []
-        for event in self.events:
-            if isinstance(event, Attempt):
-                found.append(event)
-            elif isinstance(event, Evicted):
-                found += event.attempts
-        return found
+        return [event for event in self.events if isinstance(event, Attempt)]
 
 
 read_entry = msgspec.json.Decoder(Entry).decode

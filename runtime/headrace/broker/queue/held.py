@@ -45,8 +45,7 @@ def encode_checkpoint(state: QueueState) -> bytes:
         log.drop_empty_segments()
         for segment in log.segments:
             segment.seal()
-    for totals in state.totals.values():
-        totals.shorten()
+    state.totals = {flow: totals.shortened() for flow, totals in state.totals.items()}
     return msgspec.json.encode(state)
 
 

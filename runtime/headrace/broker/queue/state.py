@@ -132,8 +132,7 @@ class QueueState(Struct, tag=2, tag_field="v"):
             elif isinstance(event, events.Announced):
                 self._add_runs(member, event.runs)
             elif isinstance(event, events.Synced) and event.ticket == member.ticket:
-                self._release(lease)
-                self._add_runs(member, event.runs)
+                self._release(lease, keep=event.runs)
                 member.synced = True
                 effects.append(MemberChanged(lease))
             elif isinstance(event, events.Left):
@@ -157,8 +156,8 @@ class QueueState(Struct, tag=2, tag_field="v"):
                 case events.Started(lease, runs) if lease in self.members:
                     self._add_runs(self.members[lease], runs)
                     self.write_ahead = max(0, self.write_ahead - len(runs))
-                case events.Evicted(lease, attempts) if lease in self.members:
-                    self._evict(lease, attempts)
+                case events.Evicted(lease) if lease in self.members:
+                    self._evict(lease)
                     effects.append(MemberChanged(lease))
                 case events.Removed(lanes):
                     effects.append(JobsRemoved(sum(each in self.log_of(each) for each in lanes)))
@@ -171,7 +170,7 @@ class QueueState(Struct, tag=2, tag_field="v"):
                 case events.Purged():
                     effects.append(JobsRemoved(self._purge(event)))
                 case Attempt():
-                    self._count(event)
+                    effects += self._record_for_pod(event)
         return effects
 
     def _add_runs(self, member: Member, runs: Iterable[Running]) -> None:
@@ -180,23 +179,30 @@ class QueueState(Struct, tag=2, tag_field="v"):
             self.running.update(run.seqs)
             self.last_start = max(self.last_start, run.started_at)
 
-    def _release(self, lease: str) -> None:
-        """The pod holds no job any more."""
+    def _release(self, lease: str, keep: Iterable[int] = ()) -> None:
+        """The pod holds no other runs than these."""
         runs = self.members[lease].runs
-        while runs:
-            self.running.difference_update(runs.popitem()[1].seqs)
+        for seq in runs.keys() - keep:
+            self.running.difference_update(runs.pop(seq).seqs)
         if self.solo == lease:
             self.solo = None
 
-    def _evict(self, lease: str, attempts: list[Attempt]) -> None:
-        member = self.members[lease]
-        for attempt in attempts:
-            if attempt.seqs[0] in member.runs:
-                self._end_run(member, attempt)
-        if self.solo == lease or attempts:
-            self.write_ahead = WRITE_AHEAD_STARTS + len(attempts)
+    def _evict(self, lease: str) -> None:
+        if self.solo == lease:
+            self.write_ahead = WRITE_AHEAD_STARTS
         self._release(lease)
         del self.members[lease]
+
+    def _record_for_pod(self, attempt: Attempt) -> list[Effect]:
+        """A crash does not count if the pod's own record of the run came first."""
+        if not attempt.seqs:
+            self._count(attempt)
+            return []
+        for lease, member in self.members.items():
+            if attempt.seqs[0] in member.runs:
+                self._end_run(member, attempt)
+                return [RunEnded(lease, attempt.seqs[0], done=False)]
+        return []
 
     def _end_run(self, member: Member, attempt: Attempt) -> None:
         self._count(attempt)

@@ -56,7 +56,7 @@ class Summary(Struct, tag=2, tag_field="v", omit_defaults=True):
             counts[JobState.DEAD],
             sorted(holding),
             due_at if due_at < math.inf else None,
-            state.totals,
+            {flow: totals.shortened() for flow, totals in state.totals.items()},
         )
 
     @classmethod

@@ -4,6 +4,7 @@ from bisect import bisect_left
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headrace.broker.formats import NULL
 from headrace.broker.queue.events import Attempt
@@ -30,7 +31,7 @@ class Totals(Struct):
             if outcome is Outcome.COMPLETED:
                 self.succeeded_at = attempt.finished_at
 
-    def shorten(self) -> None:
-        """Drops what only the journal needs to keep."""
-        if self.last:
-            self.last = msgspec.structs.replace(self.last, details=NULL, seqs=[], batched=None, births=None)
+    def shortened(self) -> "Totals":
+        """A copy without what only the journal needs to keep."""
+        last = self.last and replace(self.last, details=NULL, seqs=[], batched=None, births=None)
+        return replace(self, outcomes=dict(self.outcomes), durations=list(self.durations), last=last)
