@@ -28,7 +28,8 @@ async def store_a_job(access: Access, tenant: Tenant) -> None:
 async def jobs_visible_to(login: Login) -> dict[str, int]:
     connection = await connect(login, "test")
     try:
-        return {name: held.messages for name, held in (await extents(connection, "hr.*.line.>")).items()}
+        backlogs = await extents(connection, "hr.*.q.*.*.backlog.>")
+        return {name.rpartition("_")[0]: held.messages for name, held in backlogs.items()}
     finally:
         await connection.close()
 
@@ -140,7 +141,7 @@ async def test_an_external_nats_keeps_namespaces_in_streams_of_their_own(tmp_pat
         for tenant in tenants:
             await store_a_job(access, tenant)
         await access.drop(tenants[0], tenants[0].account)
-        assert await jobs_visible_to(access.logins.worker(tenants[0])) == {"line_b_orders": 1}
+        assert await jobs_visible_to(access.logins.worker(tenants[0])) == {"backlog_b_orders": 1}
         await access.close()
 
 

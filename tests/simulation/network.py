@@ -11,6 +11,7 @@ import msgspec
 from headrace.broker.nats.connection import Connection
 from tests.simulation.jetstream import ERRORS, Refusal, Stream, matcher
 
+WRITES = b"hr.", b"$JS.API.STREAM.PURGE", b"$JS.API.STREAM.MSG.DELETE"
 HEARTBEAT = 3.0  # less often than asked for, which spares work and is still within a tail's patience
 
 
@@ -187,6 +188,7 @@ class Client:
 
     def __init__(self, server, connection):
         self.is_connected, self.is_closed = True, False
+        self.after_write = lambda: None
         self.stats = {"reconnects": 0}
         self._server = server
         self._connection = connection
@@ -229,6 +231,8 @@ class Client:
     def send(self, frames):
         self._sent_until = self._arrival(self._sent_until)
         self._loop.call_at(self._sent_until, self._arrive, frames, context=self._server.context)
+        if frames[-1].split(b" ", 2)[1].startswith(WRITES):
+            self.after_write()
 
     def _arrival(self, previous):
         return max(

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from headrace.broker.errors import BrokerError
 from headrace.broker.queue import held
 from headrace.broker.queue.state import QueueState
-from headrace.broker.tasks import persistently
+from headrace.broker.tasks import persistently, within
 from headrace.dispatch import job_cache, packing, prefetch, timers
 from headrace.spec.runs import JobState
 from headrace.worker import flows
@@ -40,6 +40,7 @@ class Scenario:
             world.start_pod()
         upkeep = asyncio.create_task(world.upkeep())
         faults = [self.kill, self.freeze, self.cut, self.hold, self.roll, self.scale, self.restart_nats]
+        faults += [self.crash_after_a_write] * 3
         faults += [self.fill_disk, self.jump_clock, self.edit, self.pause, self.lose_gateway]
         controls = [world.cancel, world.cancel, world.redrive, world.listing] + [world.purge] * (
             draw.random() < 0.3
@@ -73,6 +74,22 @@ class Scenario:
     async def kill(self):
         if self.world.pods:
             self.world.kill(self.random.choice(self.world.pods), restart=self.random.random() < 0.6)
+
+    async def crash_after_a_write(self):
+        """Or, as the gateway has no restart here, is cut off from that write on."""
+        victim, writes, reached = self.victim(), self.random.randint(1, 12), asyncio.Event()
+
+        def count():
+            nonlocal writes
+            if not (writes := writes - 1):
+                victim.client.cut() if victim is self.world.gateway else self.world.kill(victim, restart=True)
+                reached.set()
+
+        victim.client.after_write = count
+        await within(10, reached)
+        victim.client.after_write = lambda: None
+        await asyncio.sleep(5)
+        victim.client.mend()
 
     async def freeze(self):
         if not (pod := self.victim()).frozen:

@@ -1,7 +1,6 @@
 """What a dispatcher does when it is asked to cancel, purge or redrive. Other jobs go on starting."""
 
 import asyncio
-import contextlib
 
 from headrace.broker.cluster import rpc
 from headrace.broker.errors import Unavailable
@@ -17,8 +16,6 @@ from headrace.dispatch.prefetch import Prefetcher
 from headrace.dispatch.timers import Timers, copy_into_backlog
 from headrace.dispatch.writer import Writer
 from headrace.spec.runs import JobState
-
-STOP_PATIENCE = 4.0  # seconds for which a cancel waits for the run to end
 
 
 class Commands:
@@ -88,10 +85,8 @@ class Commands:
             return state
         if not _removed(effects):  # It has completed after all.
             return None
-        with contextlib.suppress(Unavailable):
-            if await rpc.call(context.storage, pod.lease, rpc.Stop(seq), bool, STOP_PATIENCE):
-                return JobState.RUNNING  # Its pod has written the record.
-        await context.journal.commit(record)
+        if not await self._dispatcher.stop_run(pod, seq):
+            await context.journal.commit(record)
         return JobState.RUNNING
 
     async def _purge(self, purge: rpc.Purge) -> int:

@@ -21,6 +21,7 @@ from headrace.dispatch.scheduler import Lane, Scheduler
 from headrace.spec import QueueSpec
 
 STARTS_PER_TURN = 64  # before the event loop gets a turn, in which records go out
+STOP_PATIENCE = 4.0  # seconds for which a cancel waits for the run to end
 BURST = 1000  # finished jobs, after which a queue that runs dry is saved and purged at once
 
 
@@ -155,6 +156,15 @@ class Dispatcher:
             with contextlib.suppress(Unavailable):
                 await rpc.call(self._context.storage, pod.lease, rpc.Sync(ticket), bool, timeout=1)
             await asyncio.sleep(0.2)
+
+    async def stop_run(self, pod: Pod, seq: int) -> bool:
+        """Says whether the pod had the job, and has put its end on record."""
+        try:
+            return await rpc.call(self._context.storage, pod.lease, rpc.Stop(seq), bool, STOP_PATIENCE)
+        except Unavailable:
+            if pod.ticket:
+                self.invite(pod)  # When it answers, it is asked again.
+            return False
 
     @contextlib.contextmanager
     def withdrawing(self, seqs: set[int]) -> Iterator[None]:
@@ -325,6 +335,11 @@ class Dispatcher:
         if member:
             self._adopt_runs(pod)
             pod.met, pod.ticket = True, 0 if pod.inviting else member.ticket
+            for seq in self._state.running.intersection(
+                job.seq for run in pod.runs.values() for job in run.jobs
+            ):
+                if seq not in self._state.backlog:  # It was cancelled, and the pod may not have heard.
+                    self._context.spawn(self.stop_run(pod, seq))
         else:
             pod.ticket = 0
             del self.pool.pods[pod.lease]
