@@ -14,6 +14,7 @@ from headrace.broker.layout import Log, digest, epoch_after, lane_in, new_epoch
 from headrace.broker.migrations import format1
 from headrace.broker.migrations.format1 import DeadJob, Ledger, Note, OldQueue
 from headrace.broker.nats.stream import Stored, Stream
+from headrace.broker.nats.tail import Tail
 from headrace.broker.queue.events import Attempt, Fate
 from headrace.broker.queue.state import KEPT_ERROR, RetryState
 from headrace.broker.queue.totals import Totals
@@ -65,8 +66,9 @@ class _Converter:
             self._fired.update(digest(timer.body) for timer in page)
         first = (await old.line.extent()).first_seq
         await self._copy_line([job for job in self._kept if job.seq < first])
-        async for page in _pages(old.line, ">"):
-            await self._copy_line(page)
+        async with Tail(old.line, [">"]) as tail:  # It is quicker than pages, and reads ahead.
+            while not tail.caught_up or await old.line.first(">", tail.position + 1):
+                await self._copy_line(await tail.read())
         async for page in _pages(old.timers, ">"):
             await self._copy_timers(page)
         async for page in _pages(old.dead, f"{old.token}.>"):
