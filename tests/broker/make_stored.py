@@ -39,7 +39,6 @@ async def fill(rig):
     worker = rig.worker()
     await rig.counts(dead=1, blocked=1, delayed=3)
     worker.stop()
-    await rig.purge("waiting")
     await rig.publish({"price": 3}, id="waiting", flow="blocks", params={"factor": 2}, headers={"a": "b"})
     await rig.store.state.put("f", "read", value={"cursor": [7]})
     await rig.store.marks.put("once", "f", value=True)
