@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.fixtures import receiver as receiver
 from tests.support.gateway import new_team, running_gateway
 
 

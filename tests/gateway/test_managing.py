@@ -77,6 +77,8 @@ async def test_a_misspelled_field_in_where_is_reported(team):
         ("GET", "/journal?queue=>", None, 404, "no queue"),
         ("GET", "/journal/follow?cursor=x", None, 400, "cursor"),
         ("GET", "/flows/none/progress", None, 404, "no flow"),
+        ("GET", "/flows/none/progress?job=nonsense", None, 400, "unknown field `job`"),
+        ("POST", "/queues/orders/purge?states=dead", None, 400, "unknown field `states`"),
         ("GET", "/nothing", None, 404, "openapi.json"),
         ("POST", "/queues/orders/purge", b'{"states": ["running"]}', 400, "cancel"),
         ("POST", "/queues/orders/purge", b'{"state": "dead"}', 400, "it takes states"),
@@ -191,6 +193,22 @@ async def test_waiting_ends_when_the_job_is_cancelled_or_gone(team):
     await client.purge("orders")
     with pytest.raises(ApiError, match="purged"):
         await client.wait("report", second.id)
+
+
+@pytest.mark.parametrize("queue", [{}, {"workers": 4}], ids=["serial", "parallel"])
+async def test_waiting_for_a_published_job_lasts_while_it_runs(team, receiver, tmp_path, queue):
+    await team.put_queue("orders", **queue)
+    await team.put_flow(
+        "take", trigger={"consume": {}}, steps=[{"name": "send", "http": {"url": receiver.url}}]
+    )
+    client = team.client()
+    job = (await client.publish("orders", 1)).id
+    with team.worker(tmp_path):
+        async with receiver.holding(1):
+            await receiver.first(1)
+            answer = await team.send("GET", "/flows/take/result", params={"job": job})
+            assert (answer.status, answer.json.get("record")) == (200, None), answer
+        assert (await client.wait("take", job))["outcome"] == "Completed"
 
 
 async def test_state_is_set_shown_and_reset(team):

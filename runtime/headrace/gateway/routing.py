@@ -119,6 +119,8 @@ class Route:
         arguments = {}
         if self.query:
             arguments["query"] = _convert("query", _query_of(call.request), self.query, strict=False)
+        elif self.who is not Who.WEBHOOK:  # A webhook's sender may add parameters of its own.
+            _convert("query", _query_of(call.request), Shape, strict=False)
         if self.body:
             arguments["body"] = _convert("body", _parse(await call.read()), self.body, strict=True)
         return arguments
