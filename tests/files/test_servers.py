@@ -15,6 +15,7 @@ from hack.process import free_port
 from headrace.spec.runs import FailureKind
 from headrace.steps.files.storage.s3_listing import list_folder
 from headrace.steps.files.storage.sftp import SftpServer
+from headrace.worker.host import Secrets
 from tests.support.certificates import loopback_tls
 from tests.support.flows import run_flow
 from tests.support.relay import relay_to
@@ -195,13 +196,24 @@ async def test_our_own_listing_is_accepted_by_a_real_server(s3):
         await list_folder(s3.bucket, "own listing", s3.secret() | {"secretAccessKey": "wrong"})
 
 
+def mounted(folder, key, content):
+    (folder / "files").mkdir()
+    (folder / "files/url").write_text(str(folder))
+    (folder / "files" / key).write_bytes(content)
+    return Secrets(folder)["files"]
+
+
 @pytest.mark.parametrize("key", ["password", "header.X-Key", "ca.crt"])
-@pytest.mark.parametrize("errors", ["replace", "surrogateescape"])
-async def test_a_secret_that_is_not_utf_8_is_refused_by_name(tmp_path, key, errors):
-    value = "geheim-ä".encode("cp1252").decode(errors=errors)
-    failure = await round_trip({"url": str(tmp_path), key: value})
+async def test_a_secret_that_is_not_utf_8_is_refused_by_name(tmp_path, key):
+    failure = await round_trip(mounted(tmp_path, key, "geheim-ä".encode("cp1252")))
     assert f"`{key}` of the Secret 'files' is not UTF-8" in failure.summary
-    assert await round_trip({"url": str(tmp_path), "keystore.p12": value}) == [7]
+
+
+@pytest.mark.parametrize(("key", "content"), [("keystore.p12", b"\xff"), ("password", "a\ufffd\rb".encode())])
+async def test_a_secret_may_hold_any_utf_8_and_files_that_no_step_reads(tmp_path, key, content):
+    secret = mounted(tmp_path, key, content)
+    assert secret[key].encode(errors="surrogateescape") == content
+    assert await round_trip(secret) == [7]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ class Secrets:
         read_at, values = self._read.get(name, (-SECRET_FRESH, {}))
         if time.monotonic() >= read_at + SECRET_FRESH:
             files = (path for path in (self._folder / name).glob("*") if path.is_file())
-            values = {path.name: path.read_text(errors="replace") for path in files}
+            # Bytes that are not UTF-8 stay marked, so that only a step that needs the key is refused.
+            values = {path.name: path.read_bytes().decode(errors="surrogateescape") for path in files}
             self._read[name] = time.monotonic(), values
         return values
 

@@ -10,7 +10,7 @@ from headrace.steps.core.errors import BadMessage, StepError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "sftp": 22}
 _CREDENTIALS = ("token", "password", "clientSecret", "accessKeyId", "secretAccessKey", "privateKey")
-_UNDECODED = re.compile("[\ufffd\udc80-\udcff]")  # what decoding leaves of bytes that are not UTF-8
+_UNDECODED = re.compile("[\udc80-\udcff]")  # what `surrogateescape` leaves of bytes that are not UTF-8
 _FOREIGN_FILE = re.compile(
     r"(?!header\.).*\.(?!crt$|key$|json$)\w+"
 )  # such as keystore.p12, which no step reads
