@@ -16,7 +16,7 @@ def page(body, link=None):
 
 async def test_the_link_header_is_followed_and_no_page_is_fetched_twice(site):
     site.on("/", page([1, 2], "?a=1&b=2"), 503, page([], "/last"))
-    site.on("/last", page({"id": 3}, "/?b=2&a=1"))
+    site.on("/last", page([{"id": 3}], "/?b=2&a=1"))
     ran = await run_flow(read(url=site.url, retry={"interval": "1ms"}))
     assert ran.messages("read") == [1, 2, {"id": 3}]
     assert site.paths == ["/", "/?a=1&b=2", "/?a=1&b=2", "/last"]
@@ -81,6 +81,7 @@ async def test_headers_never_follow_next_to_another_origin(site, start_site):
         (lambda: web.Response(text="<p>Log in</p>", content_type="text/html"), "text/html, not JSON"),
         (lambda: web.Response(text="[1,", content_type="application/json"), "not valid JSON"),
         (lambda: web.json_response([2], headers={"Link": '/3; rel="next"'}), "Link header"),
+        (lambda: page({"message": "Try later"}), "no list, as the page before was"),
         (lambda: page([2], "file:///etc/hosts"), "not an http:// or https:// address"),
     ],
 )
@@ -89,6 +90,20 @@ async def test_a_list_that_breaks_off_fails_the_run_whatever_on_error_says(site,
     ran = await run_flow({"steps": read(url=site.url), "onError": {"policy": "Ignore"}})
     assert "page 2" in ran.failure.text
     assert words in ran.failure.text
+
+
+@pytest.mark.parametrize("last", [{"data": None, "errors": ["too fast"]}, {"ok": False, "error": "too fast"}])
+async def test_an_error_in_place_of_items_does_not_end_the_list(site, last):
+    site.on("/", page({"data": [1], "next": "/?page=2"}), page(last))
+    ran = await run_flow(read(url=site.url, items="response.body.?data", next="response.body.?next"))
+    assert "too fast" in ran.failure.text
+    assert "too fast" not in ran.failure.summary
+
+
+async def test_null_in_place_of_items_is_an_empty_page(site):
+    site.on("/", page({"data": [1], "next": "/?page=2"}), page({"data": None, "errors": []}))
+    ran = await run_flow(read(url=site.url, items="response.body.data", next="response.body.?next"))
+    assert (ran.failure, ran.messages("read")) == (None, [1])
 
 
 async def test_a_look_up_per_message_fails_only_its_message(site):

@@ -4,9 +4,9 @@ from typing import Any
 
 from yarl import URL
 
-from headrace.language.errors import EvaluationError
+from headrace.language.errors import EvaluationError, brief
 from headrace.language.expression import NAMES, Expression
-from headrace.language.values import type_name
+from headrace.language.values import text, type_name
 from headrace.spec.steps import http as spec
 from headrace.steps.core.base import BAD_MESSAGE, Chunks, Input
 from headrace.steps.core.chunk import Chunk
@@ -32,11 +32,16 @@ class ReadHttp(Input[spec.ReadHttp]):
     async def read(self, message: Any, scope: Scope, context: Context) -> Chunks:
         request = self._client.prepare(message, scope, context)
         paging = Paging(context.log, only_counts=self._next.only_counts)
+        was_list = False
         while True:
             number = paging.number
             try:
                 reply = await self._client.call(request, context)
-                items, following = self._parse(reply, body_of(reply, context), number, message, scope)
+                body = body_of(reply, context)
+                items, following = self._parse(reply, body, number, message, scope)
+                if was_list and isinstance(body, dict) and not self._items:
+                    raise BadMessage(f"the reply is no list, as the page before was: {brief(text(body))}")
+                was_list = isinstance(body, list)
             except BAD_MESSAGE as error:
                 if number == 1 and self._client.depends_on_message:
                     raise
@@ -65,6 +70,8 @@ class ReadHttp(Input[spec.ReadHttp]):
             if head.status == 204:  # Some APIs answer "No Content" where the list has ended.
                 return [], None
             raise
+        if items is None and isinstance(body, dict) and (error := body.get("errors") or body.get("error")):
+            raise BadMessage(f"the reply has an error in place of items: {brief(text(error))}")
         if items is not None and not isinstance(items, list):
             raise BadMessage(f"`items` must give a list, not {type_name(type(items))}")
         return items or [], following
