@@ -164,6 +164,10 @@ def test_names_that_look_like_code_are_only_names():
         ";Summe:;1.234,00 €",
         "GRAND TOTAL;2;1234",
         "Total (2 items);;1234",
+        "Closing balance;;1234",
+        "Yhteensä;;1234",
+        ";;1234",
+        "Total;;1000\nVAT 19%;;190\nAmount due;;1190",
         "Subtotal;;1000\nTotal;;1234",
         "Total;;1234\n\nExported by hand;;\nEnd",
     ],
@@ -185,6 +189,17 @@ def test_a_total_fails_the_file_with_the_footer_rows_that_read_it(footer, copies
 @pytest.mark.parametrize("last", ["Total Recall;film;1990", "Total;oil;\nShell;oil;1907", "Total;oil;"])
 def test_a_row_that_only_mentions_a_total_is_data(last):
     assert read(f"name;kind;year\nEsso;oil;1911\n{last}\n").messages[1]["name"].startswith("Total")
+
+
+@pytest.mark.parametrize("last", [";Cy;3", "3;;3", "A3;;3", "new;Cy;3"])
+def test_a_last_row_with_an_odd_id_or_a_gap_is_data(last):
+    assert len(read(f"id;name;qty\n1;Ann;1\n2;Bob;2\n{last}\n").messages) == 3
+
+
+@pytest.mark.parametrize("start", ["<!DOCTYPE html>", '\ufeff\n<html lang="en">', '<?xml version="1.0"?>'])
+def test_a_saved_web_page_is_no_table(start):
+    with pytest.raises(FormatError, match="HTML or XML"):
+        read(f"{start}\n<p>Please log in</p>\n")
 
 
 def test_a_short_last_row_names_footer_rows():
@@ -286,7 +301,7 @@ def test_a_line_without_end_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("content", ["", "\ufeff", "\n\n", "a,b\n"])
 def test_a_file_with_no_rows_gives_no_messages(content):
-    assert read(content) == ([], [], [], [])
+    assert read(content) == ([], [], [], [], [])
 
 
 cells = st.text(alphabet='ab1 ,;"\r\nü\0', max_size=6)
@@ -308,7 +323,7 @@ def test_cells_and_lines_survive_wherever_a_block_ends(rows, delimiter, block):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "BLOCK", block)
         found = read(content.getvalue(), delimiter=delimiter, quote='"', header_row=1)
-    assert found == ([{"x": x, "y": y} for x, y in rows], lines, [], [])
+    assert found == ([{"x": x, "y": y} for x, y in rows], lines, [], [], [])
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -248,6 +248,18 @@ async def test_a_list_that_in_cannot_take_is_a_bad_message(stock, items, value):
     assert "parameter :v" in problems(await run_flow(flow, [{"v": value}]), "run")[0]
 
 
+@pytest.mark.parametrize("db", SERVERS, indirect=True)
+@pytest.mark.parametrize("condition", ["id = :v", "id IN (:v)", "price > :v"])
+async def test_text_that_only_starts_like_a_number_matches_no_row(stock, condition):
+    query = f"SELECT id FROM t WHERE {condition}"
+    flow = per_message(stock.url, query, {"v": "message.v"}, into="found")
+    ran = await run_flow(flow, [{"v": "2x"}, {"v": "1,2"}, {"v": "2"}])
+    assert ran.messages("run") == [{"v": "2", "found": [{"id": 2}]}]
+    assert all("parameter :v" in problem for problem in problems(ran, "run"))
+    ran = await run_flow(reading(stock.url, query, parameters={"v": "'2x'"}))
+    assert ("parameter :v" in ran.failure.text, ran.messages("read")) == (True, [])
+
+
 @pytest.mark.parametrize(
     "query",
     [

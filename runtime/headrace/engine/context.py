@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from time import monotonic
@@ -12,11 +12,12 @@ from headrace.engine.graph import Edge, Node
 from headrace.engine.redaction import MAX_FOUND, credentials_in
 from headrace.engine.run import FlowRun
 from headrace.engine.spool import Spool
+from headrace.engine.time_fields import time_fields
 from headrace.language.json import dumps, loads
 from headrace.spec.policies import Retry
 from headrace.steps.core.chunk import Chunk, Origin, Origins, merge
 from headrace.steps.core.connection import Connection
-from headrace.steps.core.context import Attachment, Publish, Scope
+from headrace.steps.core.context import Attachment, FieldPath, Publish, Scope
 from headrace.steps.core.errors import BadMessage, StepError, Transient
 from headrace.steps.core.job import JobInfo
 
@@ -120,6 +121,13 @@ class StepRun:
 
     def tally(self, name: str, count: int) -> None:
         self.run.details.tally(self.name, name, count)
+
+    def declare_times(self, paths: Iterable[FieldPath]) -> None:
+        self.run.times = self.run.times or {}
+        self.run.times.setdefault(self.name, set()).update(paths)
+
+    def time_fields(self) -> set[str]:
+        return time_fields(self.run.graph, self.name, self.run.times) if self.run.times else set()
 
     def publish(self, job: Publish) -> None:
         run = self.run

@@ -11,7 +11,7 @@ from headrace.engine.redaction import credentials_in, redact
 from headrace.engine.run_details import RunDetails, Sample, shorten
 from headrace.engine.spool import Spool
 from headrace.spec.runs import Failure, FailureKind, StepCount
-from headrace.steps.core.context import Attachment, Publish
+from headrace.steps.core.context import Attachment, FieldPath, Publish
 from headrace.steps.core.errors import BadMessage, Lost, StepError, Transient
 from headrace.steps.core.job import JobInfo
 
@@ -50,6 +50,7 @@ class FlowRun:
     outbox: Spool[Publish] | None = None
     state: dict[str, Any] | None = None
     files: dict[str, list[Attachment]] | None = None
+    times: dict[str, set[FieldPath]] | None = None
     _details: RunDetails | None = None
 
     def __init__(

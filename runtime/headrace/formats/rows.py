@@ -1,7 +1,7 @@
 """What every format's reader yields and every format's writer does."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 CHUNK_SIZE = 1000  # messages
 
@@ -23,6 +23,7 @@ class Rows(NamedTuple):
     lines: Sequence[int]
     bad: Sequence[BadRow] = ()
     notes: Sequence[str] = ()  # warnings for the step's log
+    times: Sequence[str] = ()  # the fields whose ISO 8601 text stands for a date or a time
 
 
 class Writer(Protocol):
@@ -33,3 +34,10 @@ class Writer(Protocol):
 
     def finish(self) -> None:
         """Completes the file. May take long."""
+
+
+@runtime_checkable
+class KeepsTimes(Protocol):
+    """A writer whose format has dates and times, apart from text."""
+
+    time_fields: set[str]

@@ -25,6 +25,7 @@ _SIGNATURES = {
     rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|(?s:.{257})ustar(\x00|  \x00)": f"an archive; {_UNPACK}",
     rb"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password; save it as xlsx or CSV",
     rb"PAR1\x15": "a Parquet file; export it as CSV or JSON",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html[ >]|\?xml )": "HTML or XML; export the data as CSV",
     rb"%PDF-\d": "a PDF document; export the data as CSV or JSON",
 }
 

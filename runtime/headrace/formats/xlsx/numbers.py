@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from decimal import Decimal
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 from headrace.language.values import text
 
@@ -24,7 +24,13 @@ _ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 _UP_TO = re.compile(r"\[(<=?)(\d+)\]")
 
 
-def converter_for(code: str, *, from_1904: bool) -> Converter:
+class Style(NamedTuple):
+    convert: Converter
+    is_time: bool = False
+
+
+def style_for(code: str, *, from_1904: bool) -> Style | None:
+    """None for a plain number."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(code[:_MAX_CODE]):
         if token == ";":
@@ -33,14 +39,16 @@ def converter_for(code: str, *, from_1904: bool) -> Converter:
             sections[-1].append(token)
     first = sections[0]
     if any(map(_ELAPSED.fullmatch, first)):
-        return _duration
+        return Style(_duration, is_time=True)
     if any(token.lower() in ("y", "m", "d", "h", "s") for token in first):
-        return partial(_moment, from_1904)
-    return partial(_padded, sections) if _pads(first) else number
+        return Style(partial(_moment, from_1904), is_time=True)
+    return Style(partial(_padded, sections)) if _pads(first) else None
 
 
 def number(stored: str) -> int | Decimal:
     """A sheet stores binary fractions and shows 15 digits of them: 0.1 + 0.2 is 0.3 to its author."""
+    if len(stored) <= 15 and stored.isdecimal():
+        return int(stored)
     value = float(stored)
     if value.is_integer() and abs(value) < 2**53:
         return int(value)
@@ -54,6 +62,7 @@ def _duration(stored: str) -> Any:
         return number(stored)
 
 
+@lru_cache(maxsize=4096)  # A column of dates repeats itself.
 def _moment(from_1904: bool, stored: str) -> Any:
     days = float(stored)
     if days < 0 and not from_1904:

@@ -42,7 +42,8 @@ def read_xlsx(
                 names = [each.name for each in candidates]
                 note = f"of the sheets {names}, {chosen.name!r} is read; `sheet` chooses another"
                 yield Rows([], [], notes=[note])
-            yield from without_footer(_table(workbook.rows(chosen), header_row, columns), footer_rows)
+            table = _table(workbook.rows(chosen), workbook.time_columns, header_row, columns)
+            yield from without_footer(table, footer_rows)
         except FormatError:
             raise
         except (BadZipFile, zlib.error, EOFError, NotImplementedError):
@@ -75,7 +76,9 @@ def _columns_in_use(rows: Iterable[Row]) -> int:
     return len({place for _, cells in sample for place, cell in enumerate(cells) if cell is not None})
 
 
-def _table(rows: Iterable[Row], header_row: int | None, columns: Sequence[str] | None) -> Iterator[Rows]:
+def _table(
+    rows: Iterable[Row], time_columns: set[int], header_row: int | None, columns: Sequence[str] | None
+) -> Iterator[Rows]:
     batches = _batches(row for row in rows if row[0] >= (header_row or 1))
     first: list[Row] = []
     while len(first) < SAMPLE_ROWS and (batch := next(batches, None)):
@@ -98,7 +101,8 @@ def _table(rows: Iterable[Row], header_row: int | None, columns: Sequence[str] |
         batch = _padded(batch, len(header.names))
         if (width := len(batch[0][1])) > len(header.names):
             header = Header([*names, *[None] * (width - len(names))])
-        yield _apply(header, batch)
+        times = [name for place, name in enumerate(header.names) if place in time_columns]
+        yield _apply(header, batch)._replace(times=times)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:

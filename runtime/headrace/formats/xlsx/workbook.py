@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from headrace.formats.header import MAX_COLUMNS, Row
 from headrace.formats.rows import FormatError
 from headrace.formats.xlsx.archive import NO_WORKBOOK, Archive, local_name
-from headrace.formats.xlsx.numbers import BUILT_IN_FORMATS, Converter, converter_for, number
+from headrace.formats.xlsx.numbers import BUILT_IN_FORMATS, Style, number, style_for
 
 MAX_SHARED = 512 << 20  # bytes of memory
 
@@ -40,6 +40,7 @@ class Workbook:
             raise FormatError(NO_WORKBOOK)
         links = archive.links(main)
         self.sheets: list[Sheet] = []
+        self.time_columns: set[int] = set()  # in which `rows` has met a date or a time in its sheet
         settings: dict[str, str] = {}
         for parent, element in archive.listing(main, depth=2):
             attributes = {local_name(name): value for name, value in element.items()}
@@ -58,6 +59,7 @@ class Workbook:
     def rows(self, sheet: Sheet) -> Iterator[Row]:
         """The rows that have a value, each from column A to its last one."""
         line = 0
+        self.time_columns.clear()
         for parent, row in self._archive.elements(sheet.part, depth=2):
             if parent == "sheetData":
                 above, line = line, int(row.get("r") or line + 1)
@@ -69,7 +71,7 @@ class Workbook:
     def _cells(self, row: Element) -> list[Any]:
         prefix = row.tag.removesuffix("row")
         value_tag, formula_tag, inline_tag = f"{prefix}v", f"{prefix}f", f"{prefix}is"
-        styles, placeholder = self._styles, self._placeholder
+        styles, texts, placeholder = self._styles, self._texts, self._placeholder
         cells: list[Any] = []
         column = -1
         value: Any
@@ -83,12 +85,18 @@ class Workbook:
                 value = NoResult(f"={cell.findtext(formula_tag)}")
             elif not stored:
                 continue
-            elif kind == "n":
-                value = styles.get(cell.get("s", "0"), number)(stored)
             elif kind == "s":
-                value = self._texts[int(stored)]
-            else:
+                value = texts[int(stored)]
+            elif kind != "n":
                 value = _other(kind, stored)
+                if kind == "d":
+                    self.time_columns.add(column)
+            elif style := styles.get(cell.get("s", "0")):
+                value = style.convert(stored)
+                if style.is_time:
+                    self.time_columns.add(column)
+            else:
+                value = number(stored)
             if column == len(cells):
                 cells.append(value)
             elif column < MAX_COLUMNS:
@@ -109,7 +117,7 @@ class Workbook:
                 )
         return texts
 
-    def _read_styles(self, part: str, from_1904: bool) -> dict[str, Converter]:
+    def _read_styles(self, part: str, from_1904: bool) -> dict[str, Style | None]:
         codes, used = dict(BUILT_IN_FORMATS), []
         for parent, element in self._archive.listing(part, depth=2):
             if parent == "numFmts":
@@ -120,8 +128,8 @@ class Workbook:
                     )
             elif parent == "cellXfs":
                 used.append(int(element.get("numFmtId", "0")))
-        converter = cache(partial(converter_for, from_1904=from_1904))
-        return {str(style): converter(codes[key]) for style, key in enumerate(used) if key in codes}
+        style_of = cache(partial(style_for, from_1904=from_1904))
+        return {str(style): style_of(codes[key]) for style, key in enumerate(used) if key in codes}
 
 
 def _lacks_result(cell: Element, formula_tag: str, kind: str, stored: str | None) -> bool:

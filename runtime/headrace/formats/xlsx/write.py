@@ -1,7 +1,9 @@
 """Messages to a workbook with one sheet. Text is always stored as text, so it never runs as a formula."""
 
 import pickle
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +13,8 @@ import xlsxwriter
 
 from headrace.formats.columns import Columns, Unwritable, check_encodable, convert_each
 from headrace.formats.rows import FormatError
+from headrace.language.errors import EvaluationError
+from headrace.language.functions.times import parse_duration
 from headrace.language.values import text
 
 MAX_ROWS = 1_048_575  # and the header
@@ -38,6 +42,7 @@ class XlsxWriter:
         self._columns = Columns(columns)
         self._sheet = sheet
         self._count = 0
+        self.time_fields: set[str] = set()  # whose ISO 8601 text stands for a date or a time
 
     def add(self, messages: list[Any]) -> dict[int, str]:
         rows, rejected = convert_each(messages, self._row)
@@ -70,6 +75,7 @@ class XlsxWriter:
 
     def _row(self, message: Any) -> list[Any]:
         cells = {name: _cell(value) for name, value in self._columns.pick(message).items()}
+        cells |= {name: _time(cells[name]) for name in self.time_fields if isinstance(cells.get(name), str)}
         check_encodable(cells, "utf-8")
         for name, cell in cells.items():
             if isinstance(cell, str) and len(cell) > MAX_CELL:
@@ -80,6 +86,19 @@ class XlsxWriter:
         with self._body.open("rb") as body:
             while body.peek(1):
                 yield from pickle.load(body)
+
+
+def _time(written: str) -> Any:
+    """What is no time, as a zero date, or does not fit a sheet, stays as it is written."""
+    value: Any = None
+    with suppress(ValueError, EvaluationError):
+        if re.match(r"\d{4}-\d\d-\d\d", written):
+            value = (date if len(written) == 10 else datetime).fromisoformat(written)
+        elif re.match(r"([01]\d|2[0-3]):\d\d:", written):
+            value = time.fromisoformat(written)
+        elif re.match(r"P|\d+:", written):
+            value = timedelta(microseconds=parse_duration(written).nanos // 1000)
+    return _cell(value) if value is not None and _fits_a_sheet(value) else written
 
 
 def _cell(value: Any) -> Any:

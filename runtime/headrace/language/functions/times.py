@@ -65,7 +65,7 @@ def _timestamp(text: str) -> Timestamp:
 
 
 @define("duration", slow=True)
-def _duration(text: str) -> Duration:
+def parse_duration(text: str) -> Duration:
     if _DURATION.fullmatch(text):
         amounts = _AMOUNT.findall(text)
     elif found := _ISO_DURATION.fullmatch(text) or _CLOCK_DURATION.fullmatch(text):

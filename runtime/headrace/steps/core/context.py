@@ -1,6 +1,6 @@
 """All that a step can see of its run, and do to it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -14,6 +14,7 @@ from headrace.steps.core.job import JobInfo
 T = TypeVar("T")
 
 Scope = Mapping[str, Any]  # `params`, `job` and `origin`, for expressions and templates
+FieldPath = tuple[str, ...]  # the names that lead into a message; a list on the way adds none
 
 
 class Publish(Struct, gc=False):
@@ -81,6 +82,12 @@ class Context(Protocol):
 
     def tally(self, name: str, count: int) -> None:
         """Adds to a figure of this step in the run's record, such as `ignored`."""
+
+    def declare_times(self, paths: Iterable[FieldPath]) -> None:
+        """Says which text in this step's messages stands for a date or a time."""
+
+    def time_fields(self) -> set[str]:
+        """The incoming fields that hold what a step above has declared, under whatever name."""
 
     def publish(self, job: Publish) -> None:
         """Adds a job if the run succeeds."""

@@ -73,4 +73,6 @@ async def _emit(name: str, reader: Iterator[Rows], context: Context) -> Chunks:
                 context.log(f"{name}: {note}")
             for line, content, reason in rows.bad:
                 context.reject(content, BadMessage(reason), {"file": name, "line": line})
+            if rows.times:
+                context.declare_times(zip(rows.times))
             yield Chunk(rows.messages, Origins(name, rows.lines))

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from time import monotonic
 
+from headrace.formats.rows import KeepsTimes
 from headrace.language.template import PathTemplate
 from headrace.spec.steps import files as spec
 from headrace.steps.core.base import BAD_MESSAGE, Transform
@@ -22,7 +23,10 @@ class WriteFile(Transform[spec.WriteFile]):
 
     def apply(self, chunk: Chunk, context: Context) -> Chunk:
         rejected: dict[int, Exception] = {}
+        time_fields = cache(context.time_fields)
         for output, indexes in self._sort(chunk, context, rejected).items():
+            if isinstance(output.writer, KeepsTimes):
+                output.writer.time_fields = time_fields()
             whole = len(indexes) == len(chunk.messages)
             rejected_rows = output.add(
                 chunk.messages if whole else [chunk.messages[index] for index in indexes]

@@ -66,6 +66,7 @@ class CursorRead:
         self._start = self._end = start
         self._seen = Fingerprints()
         self._fields = start.fields
+        self.times: Sequence[str] = ()  # the columns that are dates or times
         self._times_are_text = False
         self._ceiling: Any = None  # the lowest value that no row can follow, if a row has one
 
@@ -195,7 +196,7 @@ class CursorRead:
                         f"the query gives no column {self._spec.cursor[0]!r}, only {', '.join(names)}; "
                         "correct `cursor`"
                     )
-                self._fields = names
+                self._fields, self.times = names, found.times
                 yield (
                     Result(names, found.rows, found.originals).messages(),
                     [not row[-1] for row in found.rows],

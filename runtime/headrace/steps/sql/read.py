@@ -47,6 +47,7 @@ class ReadSql(QueryStep[sql.ReadSql], Input[sql.ReadSql]):
             if not self.spec.cursor:
                 async with aclosing(session.stream(query, values)) as chunks:
                     async for found in chunks:
+                        context.declare_times(zip(found.times))
                         yield Chunk(found.messages())
                 return
             stable = stable_values(self.spec, values, context.scope["params"])
@@ -60,6 +61,7 @@ class ReadSql(QueryStep[sql.ReadSql], Input[sql.ReadSql]):
             async with aclosing(reading.messages()) as new:
                 async for messages in new:
                     if messages:
+                        context.declare_times(zip(reading.times))
                         yield Chunk(messages)
             context.save_state(as_json(reading.end))
 

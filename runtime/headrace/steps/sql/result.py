@@ -21,12 +21,19 @@ class Result:
     names: list[str]
     rows: Sequence[Sequence[Any]]
     originals: Sequence[tuple[int, int, Original]] = ()  # by row and column
+    times: Sequence[str] = ()  # the columns that are dates or times
 
     @classmethod
-    def decode(cls, names: list[str], rows: Sequence[Sequence[Any]], decoders: Mapping[int, Decoder]) -> Self:
+    def decode(
+        cls,
+        names: list[str],
+        rows: Sequence[Sequence[Any]],
+        decoders: Mapping[int, Decoder],
+        times: Sequence[str],
+    ) -> Self:
         """Applies each decoder to the values of its column, except NULL."""
         if not (decoders and rows):
-            return cls(names, rows)
+            return cls(names, rows, times=times)
         columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
         found = []
         for column, decode in decoders.items():
@@ -36,7 +43,7 @@ class Result:
                     if type(value) is Original:
                         found.append((row, column, value))
                         values[row] = value.value
-        return cls(names, list(zip(*columns, strict=True)), found)
+        return cls(names, list(zip(*columns, strict=True)), found, times)
 
     def messages(self) -> list[Any]:
         """Values past the last name are left out."""

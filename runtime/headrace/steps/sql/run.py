@@ -11,6 +11,7 @@ from headrace.steps.core.context import Context, Scope
 from headrace.steps.core.errors import BadMessage, StepError
 from headrace.steps.sql.address import Address, resolve
 from headrace.steps.sql.base import QueryStep
+from headrace.steps.sql.result import Result
 from headrace.steps.sql.session import Values, WriteRefused, safe_to_repeat
 
 if TYPE_CHECKING:
@@ -40,6 +41,13 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
             raise BadMessage("`into` needs a message that is an object; make one with `map`")
         values: Values = self._parameters.evaluate(message, scope)
         return values
+
+    def _messages(self, found: Result, context: Context) -> list[Any]:
+        if not self.spec.into:
+            return []
+        if found.times:
+            context.declare_times((self.spec.into, name) for name in found.times)
+        return found.messages()
 
     def _with_rows(self, message: Any, rows: list[Any]) -> Any:
         if not self.spec.into:
@@ -72,7 +80,8 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
         for index, message in enumerate(chunk.messages):
             try:
                 values = self._values(message, context.scope_at(chunk.origin(index)))
-                outcomes.append(self._with_rows(message, execute(query, values, MOST_ROWS + 1).messages()))
+                found = execute(query, values, MOST_ROWS + 1)
+                outcomes.append(self._with_rows(message, self._messages(found, context)))
             except BAD_MESSAGE as error:
                 outcomes.append(error)
             except StepError:
@@ -98,7 +107,7 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
                         "the statement left a transaction open, which was rolled back; "
                         "a procedure that begins one must also commit it"
                     )
-                return found.messages() if self.spec.into else []
+                return self._messages(found, context)
         raise refusal
 
     async def _dry_run(self, values: Values, context: Context) -> list[Any]:
@@ -113,7 +122,7 @@ class RunSql(QueryStep[sql.RunSql], EachMessage[sql.RunSql]):
                     aclosing(session.stream(query, values)) as chunks,
                 ):
                     async for found in chunks:
-                        rows += found.messages()[: MOST_ROWS + 1 - len(rows)]
+                        rows += self._messages(found, context)[: MOST_ROWS + 1 - len(rows)]
                 return rows
         context.show({"query": self.spec.query, "parameters": values})
         return []

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -14,6 +14,7 @@ from operator import length_hint
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from headrace.language.json import JsonError, loads
 from headrace.spec.query import Query
 from headrace.steps.core.chunk import CHUNK_SIZE
 from headrace.steps.core.errors import BadMessage, StepError
@@ -26,6 +27,7 @@ from headrace.steps.sql.session import SAVEPOINT, Conflict, Refused, Session, Va
 from headrace.steps.sql.table import Column, Rows, Table
 
 T = TypeVar("T")
+Description = tuple[Any, ...]  # of a result's columns, as in the DB-API
 Execute = Callable[[Query, Values, int], Result]
 
 _LOCK_WAIT_SECONDS = 5
@@ -115,6 +117,7 @@ class Driver(Session):
         self._file = file
         self._opened = file.stat()
         self._closing = False
+        self._known_types: dict[tuple[Query, Description], list[str]] = {}
 
     @classmethod
     async def open(cls, address: Address) -> Self:
@@ -173,17 +176,29 @@ class Driver(Session):
 
     async def in_thread(self, work: Callable[[Execute], T]) -> T:
         """Runs `work` with a blocking `execute`. The trip to the thread costs more than most statements."""
-        return await self._call(work, partial(_execute, self._connection))
+        return await self._call(work, self._execute)
+
+    def _execute(self, query: Query, values: Values, limit: int) -> Result:
+        with _translated():
+            with closing(self._connection.execute(*_bind(query, values))) as cursor:
+                columns, rows = cursor.description or (), cursor.fetchmany(limit or 1)
+            return _result(columns, rows, self._types(query, values, columns) if limit else [])
+
+    def _types(self, query: Query, values: Values, columns: Description) -> list[str]:
+        if (types := self._known_types.get((query, columns))) is None:
+            types = self._known_types[query, columns] = _declared_types(self._connection, query, values)
+        return types
 
     async def stream(self, query: Query, values: Values) -> AsyncGenerator[Result, None]:
         """Reads from a copy in a temporary file: an open read would lock out the flow's own writes."""
         if not query.reads_only:
             raise session.failure("the query is no SELECT", "SQLITE_READONLY", session.WriteRefused)
         sql, arguments = _bind(query, values)
+        types = await self._call(_declared_types, self._connection, query, values)
         await self._fetch(f"CREATE TEMP TABLE headrace_rows AS {sql}", *arguments)
         cursor = await self._call(self._connection.execute, "SELECT * FROM temp.headrace_rows")
         while rows := await self._call(cursor.fetchmany, CHUNK_SIZE):
-            yield _result(cursor, rows)
+            yield _result(cursor.description, rows, types)
         await self.command("DROP TABLE temp.headrace_rows")
 
     async def describe(self, table: str) -> Table:
@@ -278,16 +293,34 @@ def _bind(query: Query, values: Values) -> tuple[str, list[Any]]:
     return sql, [_untyped(values[name]) for name in query.names]
 
 
-def _execute(connection: sqlite3.Connection, query: Query, values: Values, limit: int) -> Result:
-    with _translated(), closing(connection.execute(*_bind(query, values))) as cursor:
-        return _result(cursor, cursor.fetchmany(limit or 1))
+def _declared_types(connection: sqlite3.Connection, query: Query, values: Values) -> list[str]:
+    """Of the result's columns. Python's driver does not tell them, but a view does."""
+    sql = lists.expand(query, values)[0].render(lambda _: "NULL")
+    try:
+        connection.execute(f"CREATE TEMP VIEW headrace_columns AS {sql}")
+        return [row[2].upper() for row in connection.execute("PRAGMA temp.table_info(headrace_columns)")]
+    except sqlite3.OperationalError:  # Not every query can be a view. A wrong one fails when it is run.
+        return []
+    finally:
+        connection.execute("DROP VIEW IF EXISTS temp.headrace_columns")
 
 
-def _result(cursor: sqlite3.Cursor, rows: list[Any]) -> Result:
-    names = [column[0] for column in cursor.description or ()]
-    if bytes not in map(type, chain.from_iterable(rows)):
-        return Result(names, rows)
-    return Result.decode(names, rows, dict.fromkeys(range(len(names)), _decode_blob))
+def _result(columns: Description, rows: list[Any], types: list[str]) -> Result:
+    names = [column[0] for column in columns]
+    has_blobs = bytes in map(type, chain.from_iterable(rows))
+    decoders = dict.fromkeys(range(len(names)), _decode_blob) if has_blobs else {}
+    decoders |= {place: _decode_json for place, declared in enumerate(types) if "JSON" in declared}
+    times = [names[place] for place, declared in enumerate(types) if declared.startswith(("DATE", "TIME"))]
+    return Result.decode(names, rows, decoders, times)
+
+
+def _decode_json(value: Any) -> Any:
+    """Another JSON column would take the text `null`, `true` or `"a"` for a string."""
+    if type(value) is str and not kinds.looks_like_json(value):
+        with suppress(JsonError):
+            loads(value)
+            return Original(value, "json", value)
+    return _decode_blob(value)
 
 
 def _decode_blob(value: Any) -> Any:

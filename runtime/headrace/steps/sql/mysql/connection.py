@@ -33,6 +33,7 @@ class Connection(asyncmy.Connection):
     _transport: Any
     _ssl_context: Any
     _client_flag: int
+    _result: Any
 
     def __init__(self, address: Address) -> None:
         url = urlsplit(address.url)
@@ -71,6 +72,10 @@ class Connection(asyncmy.Connection):
     @property
     def alive(self) -> bool:
         return not self._stream_broken
+
+    @property
+    def has_warnings(self) -> bool:
+        return bool(self._result and self._result.warning_count)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

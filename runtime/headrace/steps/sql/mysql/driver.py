@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import suppress
 from typing import Any, Self, TypeVar
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 import asyncmy
 from asyncmy.cursors import SSCursor
 
+from headrace.language.errors import brief
 from headrace.spec.query import Query
 from headrace.steps.core.chunk import CHUNK_SIZE
 from headrace.steps.core.errors import BadMessage, StepError, Transient
@@ -28,6 +30,8 @@ logging.getLogger("asyncmy").setLevel(logging.ERROR)  # It logs the server's war
 T = TypeVar("T")
 
 _WRITING = ("call", "insert", "replace", "update", "delete")  # and may give rows too
+# Text that starts like a number or a list. A word is let through, as for `id = :search OR name = :search`.
+_MISREAD = re.compile(r"Truncated incorrect (?:DOUBLE|DECIMAL|INTEGER) value: '(\s*[-+.\d[].*)'", re.DOTALL)
 
 
 class Driver(Session):
@@ -88,6 +92,11 @@ class Driver(Session):
             await self._connection.query(sql)
 
     async def execute(self, query: Query, values: Values, limit: int) -> Result:
+        found = await self._execute(query, values, limit)
+        await self._refuse_misread(query, values)
+        return found
+
+    async def _execute(self, query: Query, values: Values, limit: int) -> Result:
         with translated():
             statement, columns = self._bind(query, values), None
             if limit and query.verb in _WRITING:
@@ -118,14 +127,34 @@ class Driver(Session):
             cursor = await self._start(with_casts or statement)
             if _needs_casts(cursor.description or ()):
                 await cursor.close()
-                if (whole := await self._fetch_whole(statement)).rows:
+                whole = await self._fetch_whole(statement)
+                await self._refuse_misread(query, values)
+                if whole.rows:
                     yield whole
             else:
-                while cursor.description and (rows := await cursor.fetchmany(CHUNK_SIZE)):
+                description, rows = columns if with_casts else cursor.description, []
+                while description and len(rows := await cursor.fetchmany(CHUNK_SIZE)) == CHUNK_SIZE:
                     with self._connection.paused():
-                        yield decoded(columns if with_casts else cursor.description, rows)
+                        yield decoded(description, rows)
                 await cursor.close()
+                await self._refuse_misread(query, values)
+                if rows:
+                    yield decoded(description, rows)
             await self._connection.commit()
+
+    async def _refuse_misread(self, query: Query, values: Values) -> None:
+        """In a query, the server takes the text `3x` for the number 3, and only warns."""
+        if not (values and query.reads_only and self._connection.has_warnings):
+            return
+        with translated():
+            warnings = await self._connection.show_warnings()
+        misread = {found[1] for *_, warning in warnings if (found := _MISREAD.fullmatch(warning))}
+        for name, value in values.items():
+            for item in [value, *value] if isinstance(value, list) else [value]:
+                if (sent := parameter(item)) in misread:
+                    raise BadMessage(
+                        f"parameter :{name}: {brief(sent)} is not a number, which the query needs"
+                    )
 
     def _bind(self, query: Query, values: Values) -> str:
         query, values = lists.expand(query, values)

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -10,6 +11,8 @@ from typing import Any
 
 from asyncmy.constants import FIELD_TYPE
 
+from headrace.language.errors import EvaluationError
+from headrace.language.functions.times import parse_duration
 from headrace.language.values import text
 from headrace.steps.sql import kinds, session
 from headrace.steps.sql.kinds import Kind
@@ -20,6 +23,7 @@ Description = Sequence[Sequence[Any]]  # of a result's columns, as in the DB-API
 VECTOR = 242  # a field type that asyncmy does not know, and would decode as ASCII
 _FLOAT = struct.Struct("f")
 _LARGEST_FLOAT = 3.4028234663852886e38
+_TIMES = {FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP, FIELD_TYPE.TIME}
 _GEOMETRIES = ["geometry", "point", "linestring", "polygon", "geomcollection", "geometrycollection"]
 
 # By field type, how to select a column that would not arrive whole. The server prints six digits of a FLOAT.
@@ -40,6 +44,14 @@ def _or_zero_date(kind: Kind, clock: str = "") -> Kind:
     return replace(kind, convert=convert)
 
 
+def _time_or_duration(value: Any) -> Any:
+    """TIME holds durations too, which sheets and expressions spell as P1DT21600S and 108000s."""
+    with suppress(EvaluationError):
+        if isinstance(value, str) and value.endswith(("s", "S", "D")):
+            return _clock(timedelta(microseconds=parse_duration(value).nanos // 1000))
+    return kinds.TIME_OF_DAY.convert(value)
+
+
 _KINDS = {
     **dict.fromkeys(["tinyint", "smallint", "mediumint", "int", "bigint"], kinds.INTEGER),
     **dict.fromkeys(["decimal", "float", "double"], kinds.NUMBER),
@@ -52,7 +64,7 @@ _KINDS = {
     # As text, 0 would be a character or the year 2000.
     **dict.fromkeys(["bit", "year"], Kind(kinds.integer)),
     "date": _or_zero_date(kinds.DAY),
-    "time": kinds.TIME_OF_DAY,
+    "time": Kind(_time_or_duration),
     "json": kinds.JSON,
 }
 
@@ -110,4 +122,5 @@ def parameter(value: Any) -> Any:
 
 def decoded(description: Description, rows: Sequence[Any]) -> Result:
     decoders = {n: _DECODERS[column[1]] for n, column in enumerate(description) if column[1] in _DECODERS}
-    return Result.decode([column[0] for column in description], rows, decoders)
+    times = [column[0] for column in description if column[1] in _TIMES]
+    return Result.decode([column[0] for column in description], rows, decoders, times)

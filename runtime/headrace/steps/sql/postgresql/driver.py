@@ -155,7 +155,9 @@ class Driver(Session):
         places = range(result.nfields)
         types = await self._catalog.types(list(map(result.ftype, places)))
         decoders = {n: decode for n in places if (decode := decoder_of(types[n], self._money_scale))}
-        return Result.decode([(result.fname(n) or b"").decode() for n in places], rows_of(result), decoders)
+        names = [(result.fname(n) or b"").decode() for n in places]
+        times = [names[n] for n in places if types[n].is_time]
+        return Result.decode(names, rows_of(result), decoders, times)
 
     async def _bind(self, query: Query, values: Values) -> tuple[str, list[str | None]]:
         """The statement and its arguments."""

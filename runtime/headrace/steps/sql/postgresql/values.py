@@ -36,6 +36,10 @@ class Type(NamedTuple):
     has_empty_label: bool = False  # of an enum
 
     @property
+    def is_time(self) -> bool:
+        return self.element in ("date", "time", "timestamp", "timestamptz")
+
+    @property
     def cast(self) -> str:
         """The type to read text as. `money` would read it by the server's locale."""
         return "numeric" + "[]" * self.is_array if self.element == "money" else self.sql
