@@ -28,6 +28,7 @@ def leaks(ran):
         "X-API-KEY",
         "Set-Cookie",
         "Pwd",
+        "DB_PASS",
     ],
 )
 @pytest.mark.parametrize("value", ["x", 1234, {"value": "x"}, ["x"]])
@@ -35,8 +36,18 @@ def test_a_credential_is_hidden_at_any_depth(name, value):
     assert redact([{"a": {name: value, "id": 7}}], NONE) == [{"a": {name: "***", "id": 7}}]
 
 
+def test_a_pair_of_a_name_and_a_value_counts_as_a_field():
+    pairs = [
+        {"name": "X-Api-Key", "value": "x"},
+        {"Key": "password", "Value": 1},
+        {"name": "a", "value": "x"},
+    ]
+    assert [list(pair.values())[1] for pair in redact(pairs, NONE)] == ["***", "***", "x"]
+
+
 def test_other_fields_and_empty_credentials_stay():
     names = ["key", "token_type", "max_tokens", "nextPageToken", "tokenUrl", "author", "passwordChangedAt"]
+    names += ["bypass", "value"]
     value = dict.fromkeys(names, "long enough") | {"token": None, "password": "", "secret": True}
     value["error"] = 'invalid token: expired, at `message.token==\'a\'`; {"page_token": "b"}'
     assert redact(value, NONE) == value
@@ -51,6 +62,7 @@ def test_other_fields_and_empty_credentials_stay():
         "url=https://shop.test/?api_key=#&a=b",
         '<a><wsse:Password Type="text">#</wsse:Password></a>',
         '<login user="a" password="#"/>',
+        "postgresql://shop:#@db.test/shop",
         "sent Authorization: Bearer # twice",
     ],
 )

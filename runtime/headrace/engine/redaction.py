@@ -33,13 +33,25 @@ _FIELDS_IN_TEXT = [
         r"\b(?P<name>Bearer) (?P<value>[\w.~+/=-]{16,}+)",
     )
 ]
+_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]{0,256}+:)[^\s/@]{1,256}+@")
+_ENDS_IN_PASS = re.compile(r"(_pass|_PASS|[a-z]Pass)$")
 _MAY_HOLD_FIELDS = re.compile(r"""["'=>]|Bearer""")
 
 
 @lru_cache(maxsize=4096)
 def _is_credential(name: str) -> bool:
     letters = re.sub("[^a-z]", "", name[-64:].lower())
-    return bool(_CREDENTIAL.search(letters)) and not _PAGING_TOKEN.search(letters)
+    is_named_so = _CREDENTIAL.search(letters) or _ENDS_IN_PASS.search(name[-64:])
+    return bool(is_named_so) and not _PAGING_TOKEN.search(letters)
+
+
+def _meaning(name: Any, fields: dict[Any, Any]) -> str:
+    """In a pair such as `{"name": "Authorization", "value": "…"}`, the value goes by the other field."""
+    if name not in ("value", "Value"):
+        return str(name)
+    return next(
+        (fields[key] for key in ("name", "Name", "key", "Key") if isinstance(fields.get(key), str)), ""
+    )
 
 
 def credentials_in(value: Any) -> set[str]:
@@ -54,7 +66,7 @@ def credentials_in(value: Any) -> set[str]:
             for name, item in part.items():
                 if not isinstance(item, str):
                     pending.append(item)
-                elif len(item) >= _SHORTEST_FOUND and _is_credential(str(name)):
+                elif len(item) >= _SHORTEST_FOUND and _is_credential(_meaning(name, part)):
                     found |= {item, item.removeprefix("Bearer ").removeprefix("Basic ")}
     return found
 
@@ -93,7 +105,7 @@ def _clean(value: Any, spellings: list[str]) -> Any:
         return _mask_fields_in_text(value)
     if isinstance(value, dict):
         return {
-            _clean(name, spellings): MASK if _hides(name, item) else _clean(item, spellings)
+            _clean(name, spellings): MASK if _hides(_meaning(name, value), item) else _clean(item, spellings)
             for name, item in value.items()
         }
     return [_clean(item, spellings) for item in value] if isinstance(value, list) else value
@@ -107,7 +119,7 @@ def _hides(name: str, item: Any) -> bool:
 def _mask_fields_in_text(text: str) -> str:
     for pattern in _FIELDS_IN_TEXT if _MAY_HOLD_FIELDS.search(text) else ():
         text = pattern.sub(_mask_field, text)
-    return text
+    return _PASSWORD_IN_URL.sub(rf"\1{MASK}@", text) if "@" in text else text
 
 
 def _mask_field(field: re.Match[str]) -> str:
