@@ -13,7 +13,8 @@ Converter = Callable[[str], Any]
 
 # The formats that need no definition in the file. Those from 27 on, except 45 to 47, are East Asian and Thai.
 BUILT_IN_FORMATS = {
-    **dict.fromkeys([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59), *range(71, 79), 80, 81], "d"),
+    **dict.fromkeys([*range(14, 18), 22, *range(27, 37), *range(50, 59), *range(71, 79), 80, 81], "d"),
+    **dict.fromkeys([*range(18, 22), 45, 47], "h"),
     **dict.fromkeys([46, 79], "[h]"),
 }
 
@@ -40,7 +41,10 @@ def style_for(code: str, *, from_1904: bool) -> Style | None:
     first = sections[0]
     if any(map(_ELAPSED.fullmatch, first)):
         return Style(_duration, is_time=True)
-    if any(token.lower() in ("y", "m", "d", "h", "s") for token in first):
+    letters = {token.lower() for token in first}
+    if letters & {"h", "s"} and not letters & {"y", "d"}:
+        return Style(partial(_clock, from_1904), is_time=True)
+    if letters & {"y", "m", "d"}:
         return Style(partial(_moment, from_1904), is_time=True)
     return Style(partial(_padded, sections)) if _pads(first) else None
 
@@ -60,6 +64,11 @@ def _duration(stored: str) -> Any:
         return text(timedelta(milliseconds=round(float(stored) * _DAY)))
     except OverflowError:
         return number(stored)
+
+
+def _clock(from_1904: bool, stored: str) -> Any:
+    """A sum of hours keeps the format `h:mm`, which hides its days. It is no date in the year 1900."""
+    return _duration(stored) if 1 <= float(stored) < 366 else _moment(from_1904, stored)
 
 
 @lru_cache(maxsize=4096)  # A column of dates repeats itself.
