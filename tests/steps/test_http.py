@@ -71,6 +71,26 @@ async def test_the_content_type_says_how_the_body_is_written(site, content_type,
     assert site.requests[0].body == body
 
 
+@pytest.mark.parametrize("value", ['x", "admin": "\\\n', 7, None, [1, {"a": "b"}]])
+async def test_a_value_in_json_that_is_written_as_text_stays_that_value(site, value):
+    body = '{"say": "\\"{{message.text}}", "value": {{message.value}}}'
+    await run_flow(http(url=site.url, body=body), {"text": 'a"\\', "value": value})
+    assert json.loads(site.requests[0].body) == {"say": '"a"\\', "value": value}
+
+
+@pytest.mark.parametrize(
+    ("content_type", "template", "body"),
+    [
+        ("application/json", "[note] {{message}}", '"[note] <\\">"'),
+        ("application/x-ndjson", '{"index": {}}\n{"a": "{{message}}"}\n', '{"index": {}}\n{"a": "<\\">"}\n'),
+        ("text/html", "<b>{{message}}</b>", "<b>&lt;&quot;&gt;</b>"),
+    ],
+)
+async def test_a_value_in_text_is_escaped_for_the_content_type(site, content_type, template, body):
+    await run_flow(http(url=site.url, headers={"Content-Type": content_type}, body=template), '<">')
+    assert site.requests[0].body == body
+
+
 XML = "<a b=\"{{message}}\" c='{{message}}'><d>{{message}}</d><e><![CDATA[]{{message}}]>]]></e></a>"
 
 

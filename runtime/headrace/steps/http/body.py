@@ -15,6 +15,7 @@ from headrace.language.template import Template, TextTemplate
 from headrace.language.values import text, type_name
 from headrace.steps.core.context import Scope
 from headrace.steps.core.errors import BadMessage, StepError
+from headrace.steps.http.json_body import json_template
 
 FORM = "application/x-www-form-urlencoded"
 _SINGLE_TAG = re.compile(r"\s*\{\{[^{}]*\}\}\s*")
@@ -30,16 +31,23 @@ class Body:
         self.template = Template(template)
         self._xml: Template | TextTemplate = self.template
         self._form: Template | TextTemplate = self.template
+        self._json: TextTemplate | None = None
         # A single tag stands for the whole body, so its value is not escaped.
         if isinstance(template, str) and not _SINGLE_TAG.fullmatch(template):
             self._xml, self._form = _XmlTemplate(template), _FormTemplate(template)
+            self._json = json_template(template)
 
     def encode(self, message: Any, scope: Scope, content_type: str) -> bytes:
         kind, charset = _parse_content_type(content_type)
+        if self._json and kind.endswith(("json", "jsonl")):
+            return self._json.render(message, scope).encode()
         if kind.endswith("json"):
             return dumps(self.template.render(message, scope))
         is_xml = kind.endswith(("/xml", "+xml"))
-        body = (self._xml if is_xml else self._form if kind == FORM else self.template).render(message, scope)
+        is_markup = is_xml or kind == "text/html"
+        body = (self._xml if is_markup else self._form if kind == FORM else self.template).render(
+            message, scope
+        )
         if isinstance(body, bytes):
             return body
         if is_xml and not isinstance(body, str):
