@@ -42,7 +42,7 @@ class Header:
         names, width, last_name = self.names, 0 if self.nameless else len(self.names), self.cells[-1]
         for line, cells in rows:
             if width and len(cells) == width and cells[-1] != last_name and cell_text(cells[0]):
-                messages.append(dict(zip(names, cells, strict=False)))  # The usual row, the quick way.
+                messages.append(dict(zip(names, cells)))  # noqa: B905 (the usual row, and `strict` is slow)
                 lines.append(line)
                 continue
             if is_empty(cells) or self._is_repeated_by(cells):

@@ -3,13 +3,14 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
 from headrace.formats.footer import without_footer
-from headrace.formats.header import SAMPLE_ROWS, Header, Row, cell_text, is_empty
+from headrace.formats.header import SAMPLE_ROWS, Header, Row, is_empty
 from headrace.formats.preamble import check_starts_with_header, count_titles, title_note
 from headrace.formats.rows import CHUNK_SIZE, BadRow, FormatError, Rows
 from headrace.formats.xlsx.archive import NO_WORKBOOK
@@ -108,11 +109,15 @@ def _table(
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """Groups the rows that are not empty, so that no group is large once its texts are written out."""
     batch: list[Row] = []
-    count = width = total_text = batch_text = 0
-    for row in rows:
-        cells = row[1]
-        count, width = count + 1, max(width, len(cells))
-        size = sum([len(cell) for cell in cells if type(cell) is str])
+    width = most_rows = total_text = batch_text = 0
+    for count, row in enumerate(rows, 1):
+        cells, size = row[1], 0
+        if len(cells) > width:
+            width = len(cells)
+            most_rows = min(CHUNK_SIZE, _CHUNK_CELLS // width)
+        for cell in cells:
+            if type(cell) is str:
+                size += len(cell)
         batch_text, total_text = batch_text + size, total_text + size
         if count * width > MAX_CELLS:
             raise FormatError(
@@ -124,9 +129,9 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
                 f"the cells hold more than {MAX_TEXT >> 20} MiB of text, or {MAX_ROW_TEXT >> 20} MiB "
                 "in one row; save the sheet as CSV"
             )
-        if cell_text(cells[-1]) or not is_empty(cells):
+        if type(last := cells[-1]) is not str or last.strip() or not is_empty(cells):
             batch.append(row)
-        if batch and (len(batch) >= min(CHUNK_SIZE, _CHUNK_CELLS // width) or batch_text > _CHUNK_TEXT):
+        if batch and (len(batch) >= most_rows or batch_text > _CHUNK_TEXT):
             yield batch
             batch, batch_text = [], 0
     if batch:
@@ -134,14 +139,16 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _padded(rows: list[Row], least: int) -> list[Row]:
-    width = max(least, *(len(cells) for _, cells in rows))
+    widths = set(map(len, map(itemgetter(1), rows)))
+    if widths == {width := max(least, *widths)}:
+        return rows
     return [
         row if len(row[1]) == width else (row[0], [*row[1], *[None] * (width - len(row[1]))]) for row in rows
     ]
 
 
 def _apply(header: Header, rows: list[Row]) -> Rows:
-    if NoResult not in map(type, chain.from_iterable(cells for _, cells in rows)):
+    if NoResult not in set(map(type, chain.from_iterable(map(itemgetter(1), rows)))):
         return header.apply(rows)
     good, bad = [], []
     for line, cells in rows:

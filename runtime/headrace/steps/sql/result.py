@@ -1,6 +1,7 @@
 """Rows that a query gives, and the messages that they make."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import repeat
@@ -14,6 +15,17 @@ from headrace.steps.sql import kinds, originals
 from headrace.steps.sql.originals import Original
 
 Decoder = Callable[[Any], Any]  # gives the value, or an Original that holds it
+
+
+@dataclass(frozen=True)
+class QuickDecoder:
+    """A Decoder that can take a column of ordinary values at once, with no Python call for each."""
+
+    each: Decoder
+    column: Callable[[Sequence[Any]], list[Any]]  # raises ValueError for any other column
+
+    def __call__(self, cell: Any) -> Any:
+        return self.each(cell)
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,12 @@ class Result:
         columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
         found = []
         for column, decode in decoders.items():
+            if isinstance(decode, QuickDecoder):
+                if None not in columns[column]:
+                    with suppress(ValueError):
+                        columns[column] = decode.column(columns[column])
+                        continue
+                decode = decode.each
             values = columns[column] = [None if cell is None else decode(cell) for cell in columns[column]]
             if Original in set(map(type, values)):
                 for row, value in enumerate(values):

@@ -1,7 +1,7 @@
 """PostgreSQL's types: the text that each is sent as, and how it is read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -19,7 +19,7 @@ from headrace.steps.sql import kinds
 from headrace.steps.sql.kinds import Kind
 from headrace.steps.sql.originals import Original
 from headrace.steps.sql.postgresql import arrays
-from headrace.steps.sql.result import Decoder, decode_json
+from headrace.steps.sql.result import Decoder, QuickDecoder, decode_json
 from headrace.steps.sql.table import Rows
 
 _COPY_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
@@ -131,6 +131,12 @@ def _numeric(text: str) -> Decimal | float:
     return Decimal(text) if text[-1].isdigit() else float(text)
 
 
+def _finite_numerics(texts: Sequence[str]) -> list[Decimal]:
+    if "N" in (whole := "".join(texts)) or "I" in whole:  # NaN, Infinity
+        raise ValueError
+    return list(map(Decimal, texts))
+
+
 def _money(scale: int, text: str) -> Decimal:
     """Every locale prints all decimal places, and a minus sign or brackets for a negative amount."""
     sign = "-" if re.search("[-\N{MINUS SIGN}(]", text) else ""
@@ -146,7 +152,7 @@ def _or_text(parse: Callable[[str], Any]) -> Decoder:
         except ValueError:
             return text
 
-    return decode
+    return QuickDecoder(decode, lambda texts: list(map(parse, texts)))
 
 
 def _time_of_day(text: str) -> time | str:
@@ -167,7 +173,7 @@ _DECODERS: dict[str, Decoder] = {
     **dict.fromkeys(["timestamp", "timestamptz"], _or_text(datetime.fromisoformat)),
     **dict.fromkeys(["time", "timetz"], _or_text(_time_of_day)),
     "date": _or_text(date.fromisoformat),
-    "numeric": _numeric,
+    "numeric": QuickDecoder(_numeric, _finite_numerics),
     "jsonb": decode_json,
     "json": lambda text: Original(loads(text), "json", text),  # It keeps spaces and repeated keys.
     "void": lambda _: None,
