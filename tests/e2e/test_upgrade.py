@@ -126,9 +126,12 @@ def test_all_that_the_last_release_holds_goes_on(old_release, new_namespace, rec
     # The other namespace still waits for its running job.
     assert condition(shop.get("queue", "keyed"))["reason"] == "Migrating"
     assert "being upgraded" in shop.headrace("publish", "work", '{"number": -2}', check=False).stderr
+    # If the upgrade restarts NATS for longer than a lease, the old release itself starts that job again.
+    delivered = numbers(receiver.bodies(to["work"]))
+    assert set(delivered) == set(range(11))
     receiver.release()
     released = time.monotonic()
-    receiver.bodies(to["work"], at_least=12)
+    receiver.bodies(to["work"], at_least=len(delivered) + 1)
     figures["from the last old job's end to the first new one's start"] = (
         f"{time.monotonic() - released:.1f} s"
     )
@@ -138,7 +141,8 @@ def test_all_that_the_last_release_holds_goes_on(old_release, new_namespace, rec
     assert shop.secret("headrace-access") == tokens
     assert {name: (jobs(shop, name), attempts(shop, name)) for name in before} == before
     publish_numbers(shop, 2, *BY_NUMBER, first=99)
-    assert numbers(receiver.bodies(to["work"], at_least=101)) == list(range(101))
+    delivered += range(11, 101)
+    assert numbers(receiver.bodies(to["work"], at_least=len(delivered))) == delivered
     counts(shop, "work", delayed=1)
     assert attempts(shop, "work")[-len(journal) :] == journal
     shop.wait("flow", "work", lambda it: it["status"]["runs"]["completed"] == 101)

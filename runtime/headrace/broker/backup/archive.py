@@ -212,9 +212,12 @@ def _files(
 
 
 async def _forget_processes_and_epochs(namespace: NamespaceStorage) -> None:
-    for pattern in "live.*.summary", "live.*.lease.*", "live.*.wanted", "leader.*", "lock.*", "storage.*":
-        await namespace.kv.erase(pattern)
-    await namespace.kv.erase(BACKUP_PIN)
+    live = "live.*.summary", "live.*.lease.*", "live.*.wanted"
+    for pattern in (*live, "leader.*", "lock.*", "storage.*", BACKUP_PIN):
+        try:
+            await namespace.kv.erase(pattern)
+        except Unavailable:  # A stream that was just restored may still change its leader.
+            await namespace.kv.erase(pattern)
 
 
 def _accounts(access: Access, tenants: list[Tenant]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A stream as a file, and back. Sequence numbers survive."""
 
 import asyncio
+import time
 from functools import partial
 from typing import IO, Any
 
@@ -47,3 +48,17 @@ async def put_back(
         if refusal := await once_known(send):
             raise Unavailable(f"NATS refused the stream {config['name']}: {refusal.decode()}")
     checked(await connection.request(answer["deliver_subject"], b"", timeout=_RESTORE_PATIENCE))
+    await _wait_for_replicas(connection, config["name"], replicas)
+
+
+async def _wait_for_replicas(connection: Connection, stream: str, replicas: int) -> None:
+    """One server gets the data, and the others copy it from there. Meanwhile a purge may go unanswered."""
+    deadline = time.monotonic() + _RESTORE_PATIENCE
+    while replicas > 1:
+        info = await connection.api(f"STREAM.INFO.{stream}", timeout=_PATIENCE)
+        followers = info.get("cluster", {}).get("replicas") or ()
+        if sum(each["current"] and not each.get("lag") for each in followers) == replicas - 1:
+            return
+        if time.monotonic() > deadline:
+            raise Unavailable(f"not every NATS server has taken its copy of the stream {stream}")
+        await asyncio.sleep(0.1)
