@@ -3,9 +3,16 @@
 import pytest
 
 from hack.nats import Nats
+from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import NotFound, Unavailable
-from headrace.spec.runs import JobState
+from headrace.broker.layout import lane_in
+from headrace.broker.queue.events import Attempt, Evicted, Fate, Invited, Started
+from headrace.broker.queue.journal import JournalWriter, begin_term
+from headrace.broker.queue.journal_search import Query
+from headrace.broker.tasks import beside
+from headrace.spec.runs import Failure, FailureKind, JobState, Outcome
 from tests.support.rig import Rig, post
+from tests.support.waiting import eventually
 
 BLOCK = {"attempts": 0, "exhausted": "Block"}
 
@@ -59,6 +66,28 @@ async def test_a_purge_takes_only_the_states_named(rig, receiver):
     await rig.counts(delayed=1)
 
 
+async def test_a_purge_spares_a_job_that_was_blocked_after_the_last_checkpoint(rig):
+    await rig.queue()
+    await rig.publish(1, 2, 3)
+    storage, job = rig.store.queue("q"), (await rig.jobs())[0]
+    lane, failure = lane_in(job.stored.subject), Failure(FailureKind.PERMANENT, "no", "no")
+    journal = JournalWriter(storage, term=await begin_term(storage))
+    async with beside(journal.keep_writing()):
+        journal.add(Invited("lost"))
+        journal.add(Started("lost", [Run("f", lane, [job.stored]).describe(0)]))
+        journal.add(
+            Attempt(
+                job.id, "f", 1, Outcome.FAILED, 0, 0, 0, [], [job.birth], lane, Fate.BLOCK, failure=failure
+            )
+        )
+        journal.add(Evicted("lost"))
+        await journal.flush()
+    assert [job.state for job in await rig.jobs()] == ["blocked", "waiting", "waiting"]
+    purged = await rig.purge()
+    assert (purged, [job.state for job in await rig.jobs()]) == (2, ["blocked"])
+    await rig.counts(blocked=1)
+
+
 async def test_block_holds_a_serial_queue_until_redrive_or_cancel(rig, receiver):
     await rig.queue()
     await rig.flow(post(receiver), restart=BLOCK)
@@ -96,6 +125,44 @@ async def test_cancel_takes_a_job_in_any_state(rig, receiver):
     assert [record.job for record in cancelled] == ["waiting", "delayed", "dead", "running"]
     with pytest.raises(NotFound, match="'spared'"):
         await rig.cancel("spared")
+
+
+async def test_cancelling_one_job_of_a_running_batch_ends_no_other(rig, receiver):
+    async def ends_of(receipt):
+        page = await rig.store.journal.search(Query(job=receipt.ref))
+        return [match.record.outcome for match in page.found if match.final]
+
+    await rig.queue()
+    await rig.flow(post(receiver), trigger={"consume": {"batch": {"size": 3, "wait": "10ms"}}})
+    receipts = await rig.publish(1, 2, 3)
+    async with receiver.holding([1, 2, 3]):
+        rig.worker()
+        await receiver.first(1)
+        assert await rig.cancel(receipts[1].ref) == "running"
+    await rig.counts()
+    assert receiver.seen == [[1, 2, 3], [1, 3]]
+    assert [await ends_of(each) for each in receipts] == [["Completed"], ["Cancelled"], ["Completed"]]
+
+
+async def test_an_edit_of_batch_gives_no_run_the_input_of_the_other_version(rig, receiver):
+    async def run_as(shape, **consume):
+        await rig.flow(
+            {"http": {"url": receiver.url, "headers": {"Shape": shape}}}, trigger={"consume": consume}
+        )
+        await eventually(lambda: receiver.headers and receiver.headers[-1]["Shape"] == shape)
+
+    await rig.queue(workers=8, workersPerPod=8)
+    await rig.publish(*range(20_000))
+    receiver.delay = 0.002
+    rig.worker()
+    for _ in range(5):
+        await run_as("int")
+        await run_as("list", batch={"size": 2})
+    shapes = zip(receiver.headers, receiver.seen, strict=True)
+    assert {(headers["Shape"], type(body).__name__) for headers, body in shapes} == {
+        ("int", "int"),
+        ("list", "list"),
+    }
 
 
 async def test_redrive_queues_the_chosen_dead_jobs_once_even_if_they_die_again(rig):

@@ -3,7 +3,7 @@
 import asyncio
 
 from headrace.broker.cluster import rpc
-from headrace.broker.errors import Unavailable
+from headrace.broker.errors import Outdated, Unavailable
 from headrace.broker.formats import NULL, decode, rewritten
 from headrace.broker.layout import LOG_SHIFT, MOVED, NO_FLOW, Log, key_in, lane_in, lane_of
 from headrace.broker.nats.stream import Outgoing, Stored, once_by
@@ -93,12 +93,21 @@ class Commands:
         context = self._context
         async with context.changing:
             with self._dispatcher.pausing():
+                await self._read_jobs_that_have_run()
                 await self._writer.checkpoint()  # A replay must have read the jobs that are spared.
                 ends = {number: log.position for number, log in self._state.logs.items()} | purge.ends
                 spared = list(self._dispatcher.pool.holders().keys() - self._state.running)
                 effects = await context.journal.commit(events.Purged(purge.states, ends, spared, self._now()))
             await self._writer.round()
         return _removed(effects)
+
+    async def _read_jobs_that_have_run(self) -> None:
+        """An earlier term may have started jobs beyond the position of its last checkpoint."""
+        state, backlog = self._state, self._state.backlog
+        while (start := backlog.position) <= max((*state.running, *state.retries), default=0):
+            if not (page := await self._context.storage.backlog.page_exactly(start)):
+                raise Outdated
+            backlog.read(page)
 
     async def _redrive(self, redrive: rpc.Redrive) -> int | Unavailable:
         context, state = self._context, self._state

@@ -269,7 +269,7 @@ class Dispatcher:
 
     def _start_here(self, pod: Pod, run: Run, announced: bool) -> None:
         assert self._runner
-        if self._runner.accepts(pod.ticket, run.flow):
+        if self._runner.accepts(pod.ticket, run):
             self._runner.start(run, announced)
         elif pod.ticket:
             self.invite(pod)  # Its answer returns the run to the scheduler.

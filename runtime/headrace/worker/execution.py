@@ -46,6 +46,15 @@ class Execution(Struct):
             self.births,
         )
 
+    def cancellation(self, now: float, seqs: set[int]) -> Attempt:
+        """It names only these jobs of a batch, since it is not the end of the others."""
+        attempt = self.attempt(now, Outcome.CANCELLED, Fate.AGAIN)
+        if self.batched and self.births:
+            places = [place for place, job in enumerate(self.run.jobs) if job.seq in seqs]
+            attempt.batched = [self.batched[place] for place in places]
+            attempt.births = [self.births[place] for place in places]
+        return attempt
+
 
 def unpack(run: Run, flow: LoadedFlow, now: float) -> Execution:
     try:

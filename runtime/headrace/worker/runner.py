@@ -12,6 +12,7 @@ from headrace.broker.cluster.lease import Lease
 from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import Unavailable
 from headrace.broker.formats import Progress
+from headrace.broker.layout import NO_FLOW
 from headrace.broker.nats.stream import batches
 from headrace.broker.queue.events import Announced, Attempt, Fate, Running, Synced
 from headrace.broker.queue.journal import JournalWriter
@@ -32,7 +33,7 @@ class Active(Struct):
     execution: Execution
     task: asyncio.Task[Attempt]
     announced: bool  # The journal has its start.
-    cancelled: bool = False  # by a person
+    cancelled: set[int] = set()  # the jobs that a person has cancelled
 
     def describe(self) -> Running:
         return self.execution.run.describe(self.execution.started_at)
@@ -66,10 +67,13 @@ class Runner:
         for active in unknown:
             active.announced = True
 
-    def accepts(self, ticket: int, flow: str) -> bool:
-        return (
-            ticket == self.ticket and flow in self._flows.runnable and self._lease.valid and not self.draining
-        )
+    def accepts(self, ticket: int, run: Run) -> bool:
+        if not (flow := self._flows.runnable.get(run.flow)):
+            return False
+        # The dispatcher learns of an edit of `batch` a moment before or after this pod.
+        batch = flow.offer.batch if run.lane == NO_FLOW else 0
+        fits = len(run.jobs) <= batch if run.batch else not batch
+        return fits and ticket == self.ticket and self._lease.valid and not self.draining
 
     def start(self, run: Run, announced: bool) -> None:
         flow = self._flows.runnable[run.flow]
@@ -91,7 +95,7 @@ class Runner:
         if not task.cancelled():
             attempt = task.result()
         elif active.cancelled:  # The dispatcher has removed the job itself.
-            attempt = execution.attempt(self._now(), Outcome.CANCELLED, Fate.AGAIN)
+            attempt = execution.cancellation(self._now(), active.cancelled)
         else:
             failure = lost("the worker lost touch with NATS and stopped")
             attempt = execution.attempt(self._now(), Outcome.FAILED, Fate.AGAIN, failure)
@@ -124,7 +128,7 @@ class Runner:
         for active in list(self.active.values()):
             if any(job.seq == seq for job in active.execution.run.jobs):
                 if not active.execution.sending:
-                    active.cancelled = True
+                    active.cancelled.add(seq)
                     active.task.cancel()
                 await asyncio.wait([active.task])
                 await self.journal.flush()

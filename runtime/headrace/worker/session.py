@@ -130,7 +130,7 @@ class WorkerSession:
                 self._set_ready(not self._problem)
                 return True
             case rpc.Assign(ticket, runs):
-                if accepted := all(runner.accepts(ticket, run.flow) for run in runs):
+                if accepted := all(runner.accepts(ticket, run) for run in runs):
                     for run in runs:
                         runner.start(run, announced=True)
                 return accepted
