@@ -1,12 +1,15 @@
 import asyncio
+import base64
 from contextlib import aclosing
 from decimal import Decimal
 
 import pytest
 
+from headrace.broker.queue.intake import NewJob
 from headrace.client import ApiError
 from headrace.dispatch.control import Control
 from tests.support.gateway import new_team, running_gateway
+from tests.support.waiting import eventually
 
 CURSOR_STEP = {"name": "read", "readSql": {"url": "sqlite:///a.db", "query": "select 1", "cursor": ["id"]}}
 
@@ -221,3 +224,34 @@ async def test_state_is_set_shown_and_reset(team):
     assert await client.state("sync") == {}
     with pytest.raises(ApiError, match="choose one of read"):
         await client.set_state("sync", "raed", 1)
+
+
+async def test_a_redrive_refuses_the_cursor_of_a_listing(team):
+    answer = await team.send("POST", "/queues/orders/redrive", b'{"all": true, "cursor": "1f"}')
+    assert (answer.status, answer.json["message"]) == (400, "the cursor is not one that a redrive gave")
+
+
+async def test_a_cursor_beyond_the_journals_end_leads_to_a_last_page(team):
+    await team.send("POST", "/queues/orders/purge", b"{}")
+    cursor = base64.urlsafe_b64encode(b'[0, {"orders": [1000000000000, 0]}]').decode()
+    answer = await team.send("GET", "/journal", params={"cursor": cursor})
+    assert answer.json == {"records": [], "next": None}
+
+
+async def test_the_result_of_a_redriven_job_is_not_its_earlier_failure(team, tmp_path):
+    async def result(wait):
+        answer = await team.send("GET", "/flows/f/result", params={"job": receipt.ref, "wait": f"{wait}s"})
+        return answer.json["record"] and answer.json["record"]["outcome"]
+
+    await team.put_flow("f", steps=[{"name": "fail", "map": {"fields": {"n": "message.missing"}}}])
+    [receipt] = await team.store.submit("orders", [NewJob(b"{}")], "f")
+    with team.worker(tmp_path):
+        assert await result(20) == "Failed"
+        await team.put_queue("orders", paused=True)
+        await eventually(lambda: team.store.in_force("orders", team.generation))
+        assert await result(0) == "Failed"
+        assert (await team.send("POST", "/queues/orders/redrive", b'{"all": true}')).json["redriven"] == 1
+        assert await result(0) is None
+        await team.put_flow("f")
+        await team.put_queue("orders")
+        assert await result(20) == "Completed"

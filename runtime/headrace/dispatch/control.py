@@ -87,6 +87,8 @@ class Control(contextlib.AsyncExitStack):
             raise Refused(f"queue {to or name!r} is inactive; set its spec.active to true")
         # Jobs that die after the first call are left alone: they may be the ones that it redrove.
         place, _, bound = (cursor or "").partition("~")
+        if cursor and not bound:
+            raise ValueError("the cursor is not one that a redrive gave")
         end = seq_in(bound) if cursor else await self.settle()
         first_dead = Log.DEAD << LOG_SHIFT
         if among_dead := seq_in(place) >= first_dead:

@@ -8,10 +8,12 @@ from msgspec import Meta
 
 from headrace.broker.errors import NotFound
 from headrace.broker.queue.journal_search import Match, Page, Query
+from headrace.broker.queue.listing import find_jobs
+from headrace.broker.store import Store
 from headrace.gateway.fields import SEARCH_SECONDS, Cursor, Limit, Moment, Seconds, Shape
 from headrace.gateway.problems import as_bad_argument
 from headrace.gateway.routing import Call, Routes, Who
-from headrace.spec.runs import Outcome, RunRecord
+from headrace.spec.runs import JobState, Outcome, RunRecord
 
 HEARTBEAT_SECONDS = 10
 LONGEST_WAIT = 30
@@ -104,7 +106,7 @@ async def result(call: Call, query: Awaited) -> Result:
     deadline = time.monotonic() + min(query.wait or 0, LONGEST_WAIT)
     page = Page([], query.cursor or await journal.end(wanted))
     if not query.cursor:
-        page.found = (await journal.search(wanted, None, 1, LONGEST_WAIT)).found
+        page.found = await _last_attempt(call.store, flow.queue, wanted)
     # Asked before the journal is read again, because a job is recorded before it leaves its queue.
     unfinished = not _ended(page) and await call.store.has_unfinished(flow.name, published=True)
     waited = False
@@ -119,6 +121,19 @@ async def result(call: Call, query: Awaited) -> Result:
             )
         waited = not page.found
     return Result(record=page.found[-1].record)
+
+
+async def _last_attempt(store: Store, queue: str, wanted: Query) -> list[Match]:
+    """Leaves out a failure after which the job was redriven."""
+    page = await store.journal.search(wanted, None, 1, LONGEST_WAIT)
+    if _ended(page) and (record := page.found[0].record).outcome is Outcome.FAILED:
+        jobs = await find_jobs(store.queue(queue), store.catalog, wanted.job or "")
+        if any(
+            job.flow == record.flow and job.state not in (JobState.DEAD, JobState.BLOCKED) for job in jobs
+        ):
+            return []
+        page = await store.journal.search(wanted, None, 1, LONGEST_WAIT)  # It may have ended again meanwhile.
+    return page.found
 
 
 def _ended(page: Page) -> bool:

@@ -103,7 +103,8 @@ class _Backwards:
         self, storage: QueueStorage, held: Extent, query: Query, place: tuple[int, int] | None, wanted: int
     ) -> None:
         self.storage = storage
-        self.place = place or (held.last_seq + 1, 0)  # All before it is yet to be given.
+        end = held.last_seq + 1, 0
+        self.place = min(place or end, end)  # All before it is yet to be given.
         self.newest = held.last_ts.timestamp()  # No attempt still to come is newer.
         self._first = held.first_seq
         self._query = query
