@@ -38,10 +38,11 @@ class Sandbox(ControlPlane):
         *,
         nats_servers: int = 1,
         sync: str = "2m",
+        disk: str = "",
         reach_nats: Callable[[Nats], str] = lambda nats: nats.url,
     ) -> None:
         super().__init__()
-        self.nats = Nats(self.folder, nats_servers, sync, accounts=True)
+        self.nats = Nats(self.folder, nats_servers, sync, accounts=True, disk=disk)
         self.nats_url = reach_nats(self.nats)
         self._gateway_port, metrics_port = free_port(), free_port()
         self.gateway_url = f"http://127.0.0.1:{self._gateway_port}"

@@ -1,4 +1,4 @@
-"""The long fault test: python -m tests.chaos [--seed N] [--faults N] [--jobs N]"""
+"""The long fault test: python -m tests.chaos [--seed N] [--faults N] [--jobs N] [--servers 1|3]"""
 
 import argparse
 import random
@@ -8,7 +8,7 @@ from functools import partial
 
 import uvloop
 
-from tests.chaos.checker import check
+from tests.chaos.checker import check, must_be_in, purged
 from tests.chaos.faults import KINDS
 from tests.chaos.ordeal import endure
 
@@ -16,14 +16,15 @@ from tests.chaos.ordeal import endure
 def main():
     parser = argparse.ArgumentParser(description="Half of the run has one NATS server, and half has three.")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
-    parser.add_argument("--faults", type=int, default=112)
+    parser.add_argument("--faults", type=int, default=6 * len(KINDS))
+    parser.add_argument("--servers", type=int, choices=(1, 3), help="only this half")
     parser.add_argument("--jobs", type=int, default=100_000, help="at least")
     options = parser.parse_args()
     print(f"seed {options.seed}")
-    dice, broken = random.Random(options.seed), False
-    for servers in (1, 3):
+    broken = False
+    for servers in [options.servers] if options.servers else (1, 3):
         kinds = (KINDS * options.faults)[: options.faults // 2]
-        dice.shuffle(kinds)
+        random.Random(f"{options.seed} {servers}").shuffle(kinds)
         history = uvloop.run(
             endure(kinds, servers, options.seed, options.jobs // 2, partial(print, flush=True))
         )
@@ -40,6 +41,12 @@ def summarise(history, servers):
     print(f"  over the cap {len(verdict.over_the_cap)}, repeats {verdict.repeats}")
     print(f"  repeats with no lost worker to explain them {len(verdict.unexcused_repeats)}")
     print(f"  the oldest repeated job was answered {verdict.oldest_repeated * 1000:.0f} ms before its fault")
+    print(f"  cancelled {len(history.cancels)}, purged {len(purged(history))}, ", end="")
+    print(f"run all the same {len(verdict.not_removed)}")
+    print(f"  refused and redriven {len({visit.job for visit in history.visits if visit.refused})}")
+    needed = sum(len(must_be_in(history, backup)) for backup in history.backups)
+    print(f"  {len(history.backups)} backups had to hold {needed} jobs; ", end="")
+    print(f"promises that their restores broke {len(verdict.bad_restores)}")
     print("  longest from a fault's start until all queues moved:")
     for name, seconds in sorted(longest.items()):
         print(f"    {name} {seconds:.1f} s")
