@@ -16,7 +16,7 @@ from tests.chaos.ordeal import endure
 def main():
     parser = argparse.ArgumentParser(description="Half of the run has one NATS server, and half has three.")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
-    parser.add_argument("--faults", type=int, default=6 * len(KINDS))
+    parser.add_argument("--faults", type=int, default=112)
     parser.add_argument("--servers", type=int, choices=(1, 3), help="only this half")
     parser.add_argument("--jobs", type=int, default=100_000, help="at least")
     options = parser.parse_args()

@@ -11,7 +11,6 @@ from headrace.client.errors import ApiError
 from tests.support.namespace import Namespace
 from tests.support.waiting import eventually
 
-DISK = "96MB"
 NO_ROOM = 507
 
 

@@ -12,7 +12,7 @@ from headrace import Client
 from headrace.broker.cluster.lease import LEASE_SECONDS, MARGIN, RENEWAL
 from tests.chaos.checker import Fault, lost
 from tests.chaos.clocks import Clocks
-from tests.chaos.disk import DISK, Neighbour
+from tests.chaos.disk import Neighbour
 from tests.chaos.faults import QUEUES, Faults, grown, pod_with
 from tests.chaos.restore import run_restored
 from tests.chaos.traffic import Traffic
@@ -23,19 +23,19 @@ from tests.support.waiting import eventually
 OUTAGES = ("kill_nats", "partition", "fill_disk")
 
 
-async def endure(kinds, servers, seed, jobs=0, report=print):
+async def endure(kinds, servers, seed, jobs=0, report=print, disk="80MB"):
     """Returns the history. Goes on after the last fault until `jobs` have been accepted."""
     traffic = Traffic(seed)
     history = traffic.history
     with tempfile.TemporaryDirectory() as folder:
         async with traffic.receiving():
-            namespace = await run_faults(kinds, servers, seed, jobs, report, traffic, Path(folder))
+            namespace = await run_faults(kinds, servers, seed, jobs, report, disk, traffic, Path(folder))
             for backup in history.backups:
                 backup.visits = await run_restored(backup, namespace, servers, traffic)
     return history
 
 
-async def run_faults(kinds, servers, seed, jobs, report, traffic, folder):
+async def run_faults(kinds, servers, seed, jobs, report, disk, traffic, folder):
     """Returns the namespace's name."""
     clocks, relays = Clocks(folder), []
 
@@ -43,7 +43,7 @@ async def run_faults(kinds, servers, seed, jobs, report, traffic, folder):
         relays.extend(map(Relay, nats.ports))
         return ",".join(f"nats://127.0.0.1:{relay.port}" for relay in relays)
 
-    sandbox = Sandbox(clocks.env, nats_servers=servers, sync="always", disk=DISK, reach_nats=through_relays)
+    sandbox = Sandbox(clocks.env, nats_servers=servers, sync="always", disk=disk, reach_nats=through_relays)
     sandbox.gateway.env |= clocks.env
     async with contextlib.AsyncExitStack() as stack:
         for relay in relays:

@@ -17,5 +17,5 @@ IN_TURN = sorted(KINDS, key=lambda kind: {"refuse_jobs": -1, "redrive": 1}.get(k
     ids=["one server", "three servers"],
 )
 async def test_no_job_is_lost_reordered_or_over_the_cap_and_few_repeat(servers, kinds):
-    history = await endure(kinds, servers, seed=1, jobs=1000)
+    history = await endure(kinds, servers, seed=1, jobs=1000, disk="40MB")
     assert check(history).broken == {}
