@@ -5,7 +5,7 @@ import contextlib
 
 from headrace import Client
 from headrace.broker.access.auth import Access, AccessSettings
-from headrace.broker.errors import Rejected
+from headrace.broker.errors import NoResponders, Rejected, Unavailable
 from headrace.broker.nats.stream import OUT_OF_SPACE, Stream
 from headrace.client.errors import ApiError
 from tests.support.namespace import Namespace
@@ -63,11 +63,20 @@ class Neighbour:
         self._namespace.apply(resource | {"spec": spec})
 
 
+async def _takes_calls(stream):
+    await asyncio.sleep(0.1)
+    with contextlib.suppress(Unavailable):
+        return (await stream.info()).get("cluster", {}).get("leader")
+
+
 async def _fill(stream):
     for size in (4_000_000, 200_000, 10_000, 500, 1):
         try:
             while True:
-                await stream.append("x", bytes(size))
+                try:
+                    await stream.append("x", bytes(size))
+                except NoResponders:  # The stream is electing its leader.
+                    await eventually(lambda: _takes_calls(stream), "a leader for the ballast")
         except Rejected as error:
             if error.code not in OUT_OF_SPACE:
                 raise

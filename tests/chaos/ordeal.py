@@ -10,7 +10,7 @@ from pathlib import Path
 from hack.sandbox.sandbox import Sandbox
 from headrace import Client
 from headrace.broker.cluster.lease import LEASE_SECONDS, MARGIN, RENEWAL
-from tests.chaos.checker import Fault, lost
+from tests.chaos.checker import Fault
 from tests.chaos.clocks import Clocks
 from tests.chaos.disk import Neighbour
 from tests.chaos.faults import QUEUES, Faults, grown, pod_with
@@ -70,7 +70,7 @@ async def run_faults(kinds, servers, seed, jobs, report, disk, traffic, folder):
                 stop.set()
             await faults.redrive(None)
             with contextlib.suppress(TimeoutError):  # The checker then names what is missing.
-                await eventually(lambda: not lost(traffic.history), timeout=120)
+                await eventually(lambda: is_drained(client), timeout=120)
         except BaseException:
             for log in sorted(sandbox.folder.glob("**/*.log")):
                 report(f"--- {log.name}\n{log.read_text(errors='replace')[-1500:]}")
@@ -110,6 +110,11 @@ async def strike(faults, kind, traffic):
     if kind in OUTAGES and fault.ended - fault.began > LEASE_SECONDS - MARGIN - RENEWAL:
         fault.costs_a_lease = True  # The outage was long enough for leases to lapse.
     return fault
+
+
+async def is_drained(client):
+    counts = [queue["jobs"] for queue in await client.queues()]
+    return not any(count for each in counts for count in each.values())
 
 
 async def moving(traffic):
