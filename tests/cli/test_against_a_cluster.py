@@ -126,6 +126,17 @@ def test_an_editor_of_one_namespace_runs_the_installed_command(shop, headrace):
     assert headrace.messages("shelf") == [1, 2]
 
 
+def test_a_jobs_ref_is_shown_when_it_is_published_listed_and_looked_up(headrace):
+    published = headrace("publish", "shelf", "1").stdout
+    [job] = headrace.json("jobs", "shelf")
+
+    assert published == f"Stored 1 message in shelf as job {job['id']} ({job['ref']})\n"
+    assert headrace("jobs", "shelf").stdout.splitlines()[1].split()[:2] == [job["id"], job["ref"]]
+    headrace("cancel", "shelf", job["ref"])
+    heading = headrace("journal", "--job", job["id"]).stdout.splitlines()[0]
+    assert heading.endswith(f", queue shelf ({job['ref']})")
+
+
 def test_a_viewer_may_look_and_not_touch(shop, headrace):
     headrace("publish", "shelf", "1")
     viewer = Terminal(shop, user_with("headrace-viewer", shop))

@@ -51,6 +51,7 @@ def _columns(job: dict[str, Any]) -> dict[str, object]:
     reason = None if job["state"] == "dead" else job["reason"]  # The state says it, and the error is long.
     return {
         "ID": job["id"],
+        "REF": job["ref"],
         "STATE": job["state"],
         "FLOW": job["flow"],
         "KEY": job["key"],

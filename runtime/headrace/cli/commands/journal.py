@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from headrace.cli.output.paging import PAGE_LIMIT, read_pages
-from headrace.cli.output.printing import LiveList, show_list
+from headrace.cli.output.printing import LiveList, say, show_list
 from headrace.cli.output.records import print_record, took
 from headrace.cli.output.words import shorten
 from headrace.cli.remote import Remote, names_of, with_remote
@@ -49,6 +49,7 @@ async def command(remote: Remote, limit: int, follow: bool, **filters: str | Non
     records.sort(key=lambda record: datetime.fromisoformat(record["finishedAt"]), reverse=True)
     if filters["job"] and records and remote.output == "table":
         for record in reversed(records[:limit]):
+            say(_heading(record))
             print_record(record)
             click.echo()
     else:
@@ -68,9 +69,20 @@ def _placed(remote: Remote, client: "Client", records: list[Record]) -> list[Rec
     return records
 
 
+def _finished(record: Record) -> str:
+    return f"{datetime.fromisoformat(record['finishedAt']).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _heading(record: Record) -> str:
+    """Tells attempts apart: jobs can share an id, and a redrive counts from attempt 1 again."""
+    names = ", ".join(f"{field} {record[field]}" for field in ("queue", "flow") if record.get(field))
+    ref = f" ({record['ref']})" if record.get("ref") else ""
+    return f"--- {_finished(record)}, {names}{ref}"
+
+
 def _columns(record: Record) -> dict[str, object]:
     return {
-        "FINISHED": f"{datetime.fromisoformat(record['finishedAt']).astimezone():%Y-%m-%d %H:%M:%S}",
+        "FINISHED": _finished(record),
         "QUEUE": record["queue"],
         "FLOW": record["flow"],
         "JOB": record["job"],

@@ -59,11 +59,15 @@ async def command(
     def for_people() -> None:
         for job in duplicates:
             say(f"Duplicate, not stored again: {job}")
-        which = f" as job {receipts[0].id}" if stored == len(receipts) == 1 else ""
+        which = f" as job {_name(receipts[0])}" if stored == len(receipts) == 1 else ""
         skipped = f"; {count(len(duplicates), 'duplicate')}" if duplicates else ""
         say(f"Stored {count(stored, 'message')} in {queue}{which}{skipped}")
 
     show(remote.output, {"stored": stored, "duplicates": len(duplicates), "jobs": receipts}, for_people)
+
+
+def _name(receipt: "Receipt") -> str:
+    return f"{receipt.id} ({receipt.ref})" if receipt.ref else receipt.id
 
 
 async def _publish_file(
