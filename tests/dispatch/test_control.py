@@ -7,6 +7,7 @@ from headrace.broker.cluster.rpc import Run
 from headrace.broker.errors import NotFound, Unavailable
 from headrace.broker.layout import lane_in
 from headrace.broker.queue.events import Attempt, Evicted, Fate, Invited, Started
+from headrace.broker.queue.intake import NewJob
 from headrace.broker.queue.journal import JournalWriter, begin_term
 from headrace.broker.queue.journal_search import Query
 from headrace.broker.tasks import beside
@@ -206,3 +207,17 @@ async def test_a_purge_is_the_way_out_of_a_store_that_takes_no_more_writes(tmp_p
             assert await rig.purge() > 70
             await rig.publish(1)
             await rig.counts(waiting=1)
+
+
+async def test_no_job_starts_ahead_of_its_blocked_one_while_a_move_takes_many_pages(rig):
+    await rig.queue(workers=50, workersPerPod=50)
+    await rig.queue("target")
+    await rig.flow({"map": {"fields": {"n": "message.n"}}}, restart=BLOCK)
+    jobs = [NewJob(message, key=str(key)) for message in (b"{}", b'{"n": 1}') for key in range(1200)]
+    await rig.store.submit("q", jobs)
+    rig.worker()
+    await rig.counts(blocked=1200, waiting=1200)
+    assert await rig.redrive(to="target") == 2400
+    await rig.publish({"n": 1}, key="0")
+    await rig.until(lambda facts: facts.outcomes["Completed"])
+    assert (await rig.counts()).outcomes == {"Failed": 1200, "Completed": 1}

@@ -27,6 +27,7 @@ class Job:
     birth: int = 0  # once it has been accepted
     ref: str = ""
     moved: bool = False  # It was delayed, or has died, so it has no place in its group's order.
+    blocked: bool = False
     may_be_gone: bool = False
     cancelled_at: float = math.inf
     completions: list = field(default_factory=list)  # the process and the time of each

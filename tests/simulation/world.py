@@ -9,7 +9,7 @@ import random
 from headrace.broker.errors import BrokerError, NotFound, Unavailable
 from headrace.broker.formats import FlowEntry, QueueEntry
 from headrace.broker.layout import birth_in
-from headrace.broker.queue.events import Fate, read_entry
+from headrace.broker.queue.events import Fate, Unblocked, read_entry
 from headrace.broker.queue.intake import NewJob
 from headrace.broker.queue.journal import trim
 from headrace.broker.queue.listing import list_jobs
@@ -46,7 +46,7 @@ class World:
         self.server = Server(lambda: START + loop.time(), seed)
         self.server.replica_lag = draw.choice([0, 0, 0.01])
         self.server.slowest = draw.choice([0.002, 0.002, 0.05])
-        self.server.on_append = self._note_deaths
+        self.server.on_append = self._note_fates
         workers = draw.choice([1, 1, 2, 4, 8])
         self.spec = {"workers": workers, "workersPerPod": draw.choice([1, 2, 8]), "journal": {"keep": "1s"}}
         self.checker = Checker(loop.time, serial=workers == 1, exclusive={STATEFUL})
@@ -198,7 +198,9 @@ class World:
         checker.jobs.append(job)
         return job
 
-    def _note_deaths(self, stream, body):
+    def _note_fates(self, stream, body):
+        if stream.startswith("journal_") and (b"Failed" in body or b"unblocked" in body):
+            self._note_blocks(read_entry(body))
         if stream.startswith("journal_") and b"Failed" in body:
             births = {
                 birth
@@ -208,6 +210,12 @@ class World:
             }
             for job in self.checker.jobs:
                 job.moved |= job.birth in births or (not job.birth and bool(births))
+
+    def _note_blocks(self, entry):
+        blocked = {seq for each in entry.attempts() if each.fate is Fate.BLOCK for seq in each.seqs}
+        redriven = any(isinstance(event, Unblocked) for event in entry.events)
+        for job in self.checker.jobs:
+            job.blocked = (job.blocked and not redriven) or (job.birth in blocked)
 
     async def listing(self, state=None, store=None):
         store = store or self.store
@@ -224,16 +232,16 @@ class World:
 
     async def purge(self):
         states = self.random.sample([JobState.WAITING, JobState.DELAYED, JobState.BLOCKED, JobState.DEAD], 2)
-        self._excuse_losses()
+        self._excuse_losses(spare_blocked := JobState.BLOCKED not in states)
         async with Control(self.gateway_store, QUEUE) as control:
             try:
                 await control.purge(states)
             finally:
-                self._excuse_losses()
+                self._excuse_losses(spare_blocked)
 
-    def _excuse_losses(self):
+    def _excuse_losses(self, spare_blocked=False):
         for job in self.checker.jobs:
-            job.may_be_gone = True
+            job.may_be_gone |= not (spare_blocked and job.blocked)
 
     async def redrive(self, store=None):
         for job in self.checker.jobs:

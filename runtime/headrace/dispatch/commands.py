@@ -17,6 +17,8 @@ from headrace.dispatch.timers import Timers, copy_into_backlog
 from headrace.dispatch.writer import Writer
 from headrace.spec.runs import JobState
 
+MOVE_PATIENCE = 10.0  # seconds for which the keys of moved jobs wait for the next page of the move
+
 
 class Commands:
     def __init__(
@@ -113,12 +115,15 @@ class Commands:
         context, state = self._context, self._state
         async with context.changing:
             running = self._dispatcher.pool.holders()
-            states = {seq: state.state_of(seq, self._now()) for seq in redrive.seqs if seq not in running}
+            states = {seq: state.state_of(seq, self._now()) for seq in redrive.subjects if seq not in running}
             if redrive.to:
+                self._dispatcher.hold_groups(redrive.subjects.values() if redrive.more else ())
                 try:
                     return await self._move([seq for seq, each in states.items() if each], redrive.to)
                 except Unavailable as error:  # The other queue's trouble is no reason to end this term.
                     return error
+                finally:
+                    self._dispatcher.release_groups(MOVE_PATIENCE if redrive.more else 0)
             dead = await self._load(
                 [seq for seq, each in states.items() if each and seq >> LOG_SHIFT == Log.DEAD]
             )

@@ -96,8 +96,9 @@ class Control(contextlib.AsyncExitStack):
         else:
             jobs = list_jobs(self._storage, self._catalog, None if to else JobState.BLOCKED, place)
             page, after = await _page_of(jobs, Log.DELAYED << LOG_SHIFT)
-        seqs = [job.stored.seq for job in page if chosen(job)]
-        count = await self._send(rpc.Redrive(seqs, to), int) if seqs else 0
+        subjects = {job.stored.seq: job.stored.subject for job in page if chosen(job)}
+        command = rpc.Redrive(subjects, to, more=bool(after) and not among_dead)
+        count = await self._send(command, int) if subjects or to else 0
         after = after or (None if among_dead else f"{first_dead:x}")
         return count, after and f"{after}~{end:x}"
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from headrace.broker.cluster import rpc
@@ -47,6 +47,8 @@ class Dispatcher:
         self._solo: Pod | None = None
         self._stopped = self._going_solo = self._paused = self._soon = False
         self._withdrawn: set[int] = set()
+        self._held: set[str] = set()  # subjects
+        self._release: asyncio.TimerHandle | None = None
         self._finished = 0
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
@@ -112,6 +114,8 @@ class Dispatcher:
         for pod in self.pool.pods.values():
             for seq, run in pod.runs.items():
                 self.scheduler.adopt(run.jobs, running=seq not in pod.released)
+        for subject in self._held:
+            self.scheduler.hold(subject)
         self.scheduler.withdraw(self._withdrawn)
 
     def _review_solo(self) -> None:
@@ -182,6 +186,22 @@ class Dispatcher:
             self.poke()
         self.scheduler.forget(seqs)
         self._context.cache.drop(seqs)
+
+    def hold_groups(self, subjects: Iterable[str]) -> None:
+        """Keeps the jobs behind those that move to another queue from starting here, ahead of them."""
+        if self._release:
+            self._release.cancel()
+        for subject in set(subjects) - self._held:
+            self._held.add(subject)
+            self.scheduler.hold(subject)
+
+    def release_groups(self, delay: float) -> None:
+        if delay:
+            self._release = self._loop.call_later(delay, self.release_groups, 0)
+        else:
+            self.scheduler.end([Stored(0, subject, b"") for subject in self._held])
+            self._held.clear()
+            self.poke()
 
     @contextlib.contextmanager
     def pausing(self) -> Iterator[None]:

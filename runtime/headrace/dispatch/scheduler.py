@@ -89,8 +89,13 @@ class Scheduler:
         """Before any is added, notes jobs that are running, or have completed and are not on record."""
         for job in jobs:
             self._passed_over.add(job.seq)
-            if running and (name := self._place(job.subject)[1]) is not None:
-                self._group(name).taken += 1
+            if running:
+                self.hold(job.subject)
+
+    def hold(self, subject: str) -> None:
+        """No further job of this subject's group is offered, until `end` is given a job with the subject."""
+        if (name := self._place(subject)[1]) is not None:
+            self._group(name).taken += 1
 
     def add(self, jobs: Iterable[tuple[int, str]], position: int) -> None:
         """Takes in the backlog's next jobs, each a sequence and a subject."""

@@ -108,8 +108,9 @@ class Purge(Struct, tag=True):
 
 
 class Redrive(Struct, tag=True):
-    seqs: list[int]
+    subjects: dict[int, str]  # of the jobs, by sequence
     to: str | None
+    more: bool  # Further jobs of the backlog are about to be moved.
 
 
 Call = Sync | Assign | Stop | TestRun
