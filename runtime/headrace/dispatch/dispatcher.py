@@ -49,6 +49,7 @@ class Dispatcher:
         self._withdrawn: set[int] = set()
         self._held: set[str] = set()  # subjects
         self._release: asyncio.TimerHandle | None = None
+        self._done: list[Stored] = []  # in the entry that is being carried out
         self._finished = 0
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
@@ -324,6 +325,8 @@ class Dispatcher:
                     self._end_run(pod, effect.seq, effect.done)
             elif isinstance(effect, MemberChanged) and effect.lease in pods:
                 self._reconcile(pods[effect.lease])
+        self._context.cache.drop([job.seq for job in self._done])
+        self._done.clear()
         self._finished += len(effects)
         if self._finished >= BURST and not (self.scheduler.waiting or self._state.backlog.in_stream):
             self._finished = 0
@@ -341,7 +344,7 @@ class Dispatcher:
                 run.jobs, () if done else {job.seq for job in run.jobs if self._returns(job.seq)}
             )
         if done:
-            self._context.cache.drop([job.seq for job in run.jobs])
+            self._done += run.jobs
 
     def _returns(self, seq: int) -> bool:
         retry = self._state.retries.get(seq)

@@ -102,7 +102,11 @@ class Scheduler:
         places, passed_over, retries = self._places, self._passed_over, self._retries
         for seq, subject in jobs:
             lane, name = places.get(subject) or self._place(subject)
-            if passed_over and seq in passed_over:
+            if name is None and lane and not (lane.batch or seq in retries or seq in passed_over):
+                self._ready[seq] = None  # What `_enter` would do, for the commonest job.
+                self.waiting += 1
+                heappush(self._singles, seq)
+            elif passed_over and seq in passed_over:
                 passed_over.remove(seq)
             elif lane and not (retries and (retry := retries.get(seq)) and retry.leaving):
                 self._enter(seq, lane, name)
@@ -126,6 +130,8 @@ class Scheduler:
 
     def end(self, jobs: list[Stored], returning: Container[int] = ()) -> None:
         """Lets the jobs behind these start. Those that are `returning` take their places again."""
+        if not (returning or self._groups):
+            return
         groups = []
         for job in jobs:
             lane, name = self._places.get(job.subject) or self._place(job.subject)

@@ -53,7 +53,7 @@ class Connection:
         self._inbox = self.nats.new_inbox()
         self._numbers = itertools.count()
         self._awaited: dict[bytes, tuple[asyncio.Future[Any], Callable[[bytes, bytes | None], None]]] = {}
-        self._server_clock = time.time() - time.monotonic()  # its reading when our monotonic clock read 0
+        self._clock = time.time() - time.monotonic()  # the time at which our monotonic clock read 0
 
     @property
     def closed(self) -> bool:
@@ -62,12 +62,13 @@ class Connection:
 
     def now(self) -> float:
         """The time by the server's clock, on which all processes agree. It says when jobs are due."""
-        ours, theirs = time.time(), time.monotonic() + self._server_clock
-        return ours if abs(ours - theirs) < CLOCK_TOLERANCE else theirs
+        return time.monotonic() + self._clock
 
     def set_clock(self, server_time: float, asked_at: float) -> None:
-        if (answered_at := time.monotonic()) - asked_at < CLOCK_TOLERANCE / 2:
-            self._server_clock = server_time - answered_at
+        """Our own clock is the more exact, if it is about right."""
+        ours, answered_at = time.time(), time.monotonic()
+        if answered_at - asked_at < CLOCK_TOLERANCE / 2:
+            self._clock = (ours if abs(ours - server_time) < CLOCK_TOLERANCE else server_time) - answered_at
 
     async def open(self, login: Login, name: str) -> None:
         try:
