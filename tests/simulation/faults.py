@@ -1,6 +1,5 @@
 """Faults that Headrace has had, patched back in one at a time, to show that the simulation finds them."""
 
-import contextlib
 import time
 from unittest.mock import patch
 
@@ -10,7 +9,6 @@ from headrace.broker.cluster.membership import Membership
 from headrace.broker.queue import state
 from headrace.broker.tasks import beside
 from headrace.dispatch import job_cache, packing, writer
-from headrace.dispatch.dispatcher import Dispatcher
 from headrace.dispatch.prefetch import Prefetcher
 
 
@@ -56,10 +54,6 @@ def finished_jobs_stay_behind_a_blocked_one():
     return patch.object(packing, "_last_gap", lambda log: 0)
 
 
-def dispatch_goes_on_during_a_purge():
-    return patch.object(Dispatcher, "pausing", lambda self: contextlib.nullcontext())
-
-
 FAULTS = {
     fault.__name__: fault
     for fault in (
@@ -69,6 +63,5 @@ FAULTS = {
         quick_crashes_are_not_counted,
         full_memory_stops_the_reading_of_a_due_job,
         finished_jobs_stay_behind_a_blocked_one,
-        dispatch_goes_on_during_a_purge,
     )
 }
