@@ -143,7 +143,7 @@ async def answering(
     storage: QueueStorage, address: str, answer: Callable[[Any], Awaitable[Any]]
 ) -> AsyncIterator[None]:
     """Answers the calls to one address, each in a task of its own, begun in the order of arrival."""
-    tasks: set[asyncio.Task[None]] = set()
+    tasks: dict[asyncio.Task[None], None] = {}  # in the order of arrival
 
     async def respond(reply: str, body: bytes) -> None:
         result: tuple[Any, str | None] = None, "the call was cut short; try again"
@@ -156,8 +156,8 @@ async def answering(
                 storage.connection.publish(reply, msgspec.msgpack.encode(result))
 
     def receive(_: bytes, reply: bytes, body: bytes, __: bytes | None) -> None:
-        tasks.add(task := asyncio.create_task(respond(reply.decode(), body)))
-        task.add_done_callback(tasks.discard)
+        tasks[task := asyncio.create_task(respond(reply.decode(), body))] = None
+        task.add_done_callback(tasks.pop)
 
     try:
         async with storage.connection.listening(f"{storage.calls}.{address}", receive):

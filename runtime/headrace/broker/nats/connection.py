@@ -49,7 +49,7 @@ class Login:
 class Connection:
     def __init__(self) -> None:
         self.nats = ProtocolClient()
-        self.on_reconnect: set[asyncio.Event] = set()
+        self.on_reconnect: list[asyncio.Event] = []
         self._inbox = self.nats.new_inbox()
         self._numbers = itertools.count()
         self._awaited: dict[bytes, tuple[asyncio.Future[Any], Callable[[bytes, bytes | None], None]]] = {}

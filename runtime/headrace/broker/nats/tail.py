@@ -40,7 +40,7 @@ class Tail:
 
     async def __aenter__(self) -> Self:
         self._subscription = await self._connection.nats.listen(f"{self._inbox}.*", self._receive)
-        self._connection.on_reconnect.add(self._news)
+        self._connection.on_reconnect.append(self._news)
         try:
             await self._attach()
         except BaseException:
@@ -50,7 +50,7 @@ class Tail:
 
     async def __aexit__(self, *_: object) -> None:
         self._detach()
-        self._connection.on_reconnect.discard(self._news)
+        self._connection.on_reconnect.remove(self._news)
         await self._connection.nats.stop_listening(self._subscription)
 
     async def read(self) -> list[Stored]:
