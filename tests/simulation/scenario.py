@@ -10,6 +10,7 @@ import traceback
 from functools import partial
 from unittest.mock import patch
 
+from headrace.broker.cluster.lease import reports_in
 from headrace.broker.errors import BrokerError
 from headrace.broker.queue import held
 from headrace.broker.queue.state import QueueState
@@ -190,12 +191,16 @@ class Scenario:
         await self.check_storage()
         self.checker.check_end(await world.listing())
 
+    async def leases(self):
+        storage = self.world.store.queue(QUEUE)
+        return reports_in(storage, await storage.kv.read_stale("live.*.lease.*"))
+
     async def until_tended(self):
         """With no pod, lost pods are evicted and due jobs are released, and then nobody leads."""
         while True:
             await asyncio.sleep(4)
             stats, _ = await self.world.store.queue_stats(QUEUE)
-            leases = await self.world.store.storage.kv.read_stale("live.*.lease.*")
+            leases = await self.leases()
             if not (stats.delayed or stats.running or stats.needs_dispatcher or leases):
                 return
 
@@ -206,12 +211,9 @@ class Scenario:
             await asyncio.sleep(4)
             stats, _ = await self.world.store.queue_stats(QUEUE)
             still = not (stats.running or stats.delayed) and (stats.blocked or not stats.waiting)
-            if (
-                still
-                and stats == before
-                and len(stats.pods) == len(self.world.pods)
-                and not self.checker.troubled_lately()
-            ):
+            leases = await self.leases()
+            evicted = len(leases) == len(self.world.pods)
+            if still and stats == before and evicted and not self.checker.troubled_lately():
                 return
             before = stats
         raise Broken

@@ -113,6 +113,27 @@ async def test_a_tail_reads_what_is_there_and_then_what_comes(stream):
         assert [each.seq for each in seen + await reading] == [1, 4, 6]
 
 
+async def test_a_tail_gives_a_message_once_if_it_arrives_while_the_tail_starts_over(stream):
+    await stream.ensure(1)
+    async with Tail(stream, ["a"]) as tail:
+        info = stream.info
+
+        async def info_after_an_append():
+            stream.info = info
+            await stream.append("a", b"")
+            await eventually(lambda: tail._arrived)
+            return await info()
+
+        tail._pull()
+        stream.info = info_after_an_append
+        stream.connection.nats.stats["reconnects"] += 1
+        seen = await tail.read()
+        await stream.append("a", b"")
+        while seen[-1].seq < 2:
+            seen += await tail.read()
+    assert [each.seq for each in seen] == [1, 2]
+
+
 async def test_a_call_to_nobody_and_to_a_stream_that_is_gone_fail_at_once(stream):
     with pytest.raises(NoResponders):
         await stream.connection.request("nobody", b"")

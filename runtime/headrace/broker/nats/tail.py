@@ -83,6 +83,7 @@ class Tail:
         leader = info.get("cluster", {}).get("leader")
         for _ in range(50):
             self._detach()
+            self._arrived.clear()  # The new consumer sends them again.
             self._reconnects = self._connection.nats.stats["reconnects"]
             self._consumer = name = secrets.token_hex(6)
             config = {
