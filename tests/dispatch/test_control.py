@@ -105,6 +105,12 @@ async def test_block_holds_a_serial_queue_until_redrive_or_cancel(rig, receiver)
     assert receiver.seen == [1, 1, 2, 3]
 
 
+async def shows_progress(rig, job):
+    """A pod's lease reports it a moment after the journal has the start."""
+    _, flows = await rig.store.queue_stats("q")
+    return flows["f"].running and flows["f"].running.job == job
+
+
 async def test_cancel_takes_a_job_in_any_state(rig, receiver):
     await rig.queue()
     await rig.flow(post(receiver))
@@ -115,9 +121,9 @@ async def test_cancel_takes_a_job_in_any_state(rig, receiver):
         await rig.publish("delayed", id="delayed", delay=3600)
         await rig.pods(2)
         await rig.counts(dead=1, running=1, waiting=2, delayed=1)
-        alone, flows = await rig.store.queue_stats("q")
+        await eventually(lambda: shows_progress(rig, "running"))
+        alone, _ = await rig.store.queue_stats("q")
         assert (alone.dead, alone.running, alone.waiting, alone.delayed) == (1, 1, 2, 1)
-        assert flows["f"].running.job == "running"
         for state in ("waiting", "delayed", "dead", "running"):
             assert await rig.cancel(state) == state
         await rig.counts()

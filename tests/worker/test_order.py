@@ -51,7 +51,8 @@ async def test_the_cap_is_exact_across_pods_and_follows_an_edit(rig, receiver):
     await rig.pods(3)
     async with receiver.holding(*range(5)):
         await rig.publish(*range(60))
-        facts = await rig.counts(running=5, waiting=55)
+        await rig.counts(running=5, waiting=55)
+        facts = await rig.until(lambda facts: sum(facts.pods.values()) == 5)  # Leases report a moment later.
         assert sorted(facts.pods.values()) == [1, 2, 2]
         await rig.queue(workers=2, workersPerPod=2)
         receiver.delay = 0.01
